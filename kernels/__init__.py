@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the learners, their rules and the loops that run them on a CPU or GPU."""

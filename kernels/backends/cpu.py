@@ -1,0 +1,90 @@
+"""The CPU: Numba compiles each variant once and keeps it in a cache named by the sources."""
+
+import functools
+import hashlib
+import os
+import platform
+import sys
+import tempfile
+import types
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from kernels.backends.base import Backend, Names, global_names
+from kernels.portable import Array
+
+# Reordered sums let dot products vectorise. NaN and infinity keep their meaning: they mark divergence.
+FAST_MATH = {"contract", "reassoc", "nsz"}
+
+
+@functools.cache
+def cache_folder() -> Path:
+    """`PACLAB_CACHE_DIR`, the user's cache folder or, where that is read-only, a temporary one."""
+    folder = Path(os.environ.get("PACLAB_CACHE_DIR") or platformdirs.user_cache_dir("paclab"))
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return Path(tempfile.mkdtemp(prefix="paclab-"))
+    return folder
+
+
+@functools.cache
+def _module_digest(module: str) -> bytes:
+    return hashlib.sha256(Path(sys.modules[module].__file__ or "").read_bytes()).digest()
+
+
+def _fingerprint(function: types.FunctionType) -> str:
+    """Changes with the function's source and with every helper and constant that it reaches.
+
+    Numba's own check looks at the function's file alone, so it would serve stale code.
+    """
+    digest = hashlib.sha256(_module_digest(function.__module__) + function.__name__.encode())
+    for name in global_names(function.__code__):
+        value = function.__globals__.get(name)
+        source = getattr(value, "py_func", value)
+        if isinstance(source, types.FunctionType):
+            digest.update(_module_digest(source.__module__) + source.__qualname__.encode())
+        elif isinstance(value, np.ndarray):
+            digest.update(value.tobytes())
+        elif isinstance(value, int | float | str | tuple | type | np.generic):
+            digest.update(f"{name}={value!r}".encode())
+    return digest.hexdigest()[:20]
+
+
+class Cpu(Backend):
+    """Kernels are serial and release the GIL: the caller runs one shard on each core."""
+
+    kind = "cpu"
+    xp = np
+
+    def describe(self) -> str:
+        from llvmlite import binding
+
+        return f"cpu ({platform.machine()}, {binding.get_host_cpu_name()})"
+
+    def to_host(self, array: Array) -> Array:
+        return array
+
+    def compile(self, function: types.FunctionType, role: str, variant: Names) -> Any:
+        import numba
+
+        function.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"
+        compiled = numba.njit(
+            function, nogil=True, fastmath=FAST_MATH, error_model="numpy", forceinline=role == "inline"
+        )
+        if role != "inline":
+            # Numba reads its cache folder when caching is enabled; other users of Numba keep theirs.
+            config: Any = numba.config
+            theirs, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder() / "numba")
+            try:
+                compiled.enable_caching()
+            finally:
+                config.CACHE_DIR = theirs
+        return compiled
+
+
+CPU = Cpu()

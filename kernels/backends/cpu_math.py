@@ -1,0 +1,108 @@
+"""exp and log as polynomials, which LLVM vectorises; it cannot vectorise calls to libm.
+
+Each is within a few units in the last place, in float32 and in float64.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic, overload
+from numba.np.numpy_support import as_dtype
+
+# Reassociation would undo the two-part reduction by ln 2.
+_EXACT: Any = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+_LN2_HIGH = 0.693359375
+_LN2_LOW = -2.12194440054690582767e-4
+
+
+@intrinsic
+def reinterpret(_: Any, value: Any, kind: Any) -> Any:
+    """The bits of `value` read as the scalar type `kind`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
+
+    return kind.instance_type(value, kind), generate
+
+
+def exp(x: Any) -> Any:
+    """Arguments past the type's range are clamped to it, so the result is always finite and normal."""
+    return np.exp(x)
+
+
+def log(x: Any) -> Any:
+    return np.log(x)
+
+
+def log1p(x: Any) -> Any:
+    return np.log1p(x)
+
+
+def _layout(x: Any) -> tuple[Any, Any, int, int]:
+    """The float type, the integer of its width, its mantissa bits and its exponent bias."""
+    real = as_dtype(x).type
+    return real, np.int32 if x == types.float32 else np.int64, np.finfo(real).nmant, np.finfo(real).maxexp - 1
+
+
+def _atanh_series(real: Any, terms: int) -> tuple[Any, ...]:
+    return tuple(real(2 / (2 * n + 1)) for n in reversed(range(terms)))
+
+
+@overload(exp, jit_options=_EXACT)
+def _exp(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature on both functions
+    real, integer, mantissa, bias = _layout(x)
+    taylor = tuple(real(1 / math.factorial(n)) for n in reversed(range(8 if x == types.float32 else 14)))
+    limit = real(math.floor((bias - 1) * math.log(2)))
+    # Adding this rounds to a whole number, and leaves it, biased, in the lowest bits.
+    rounder = real(1.5 * 2.0**mantissa + bias)
+
+    def polynomial(x):  # type: ignore[no-untyped-def]
+        x = -limit if x < -limit else x
+        x = limit if x > limit else x
+        shifted = x * real(1 / math.log(2)) + rounder
+        twos = shifted - rounder
+        rest = x - twos * real(_LN2_HIGH) - twos * real(_LN2_LOW)
+        total = taylor[0]
+        for n in range(1, len(taylor)):
+            total = total * rest + taylor[n]
+        return total * reinterpret(integer(reinterpret(shifted, integer) << mantissa), real)
+
+    return polynomial
+
+
+@overload(log, jit_options=_EXACT)
+def _log(x):  # type: ignore[no-untyped-def]
+    real, integer, mantissa, _ = _layout(x)
+    series = _atanh_series(real, 5 if x == types.float32 else 11)
+    root_half = real(math.sqrt(0.5)).view(integer)
+
+    def polynomial(x):  # type: ignore[no-untyped-def]
+        bits = reinterpret(x, integer)
+        twos = integer(integer(bits - root_half) >> mantissa)
+        near_one = reinterpret(integer(bits - integer(twos << mantissa)), real)
+        ratio = (near_one - real(1)) / (near_one + real(1))
+        total = series[0]
+        for n in range(1, len(series)):
+            total = total * (ratio * ratio) + series[n]
+        return total * ratio + real(twos) * real(math.log(2))
+
+    return polynomial
+
+
+@overload(log1p, jit_options=_EXACT)
+def _log1p(x):  # type: ignore[no-untyped-def]
+    real = _layout(x)[0]
+    series = _atanh_series(real, 7 if x == types.float32 else 17)
+
+    def polynomial(x):  # type: ignore[no-untyped-def]
+        ratio = x / (x + real(2))
+        # Powers of a tiny ratio would be subnormal, which is slow, and add nothing.
+        clipped = real(1e-9) if ratio < real(1e-9) else ratio
+        total = series[0]
+        for n in range(1, len(series)):
+            total = total * (clipped * clipped) + series[n]
+        return total * ratio
+
+    return polynomial

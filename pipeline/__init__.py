@@ -1,0 +1,1 @@
+"""paclab from Python."""

@@ -1,0 +1,1 @@
+"""Sample-complexity studies: m(ε, δ) with its interval."""

@@ -1,0 +1,1 @@
+"""Reads, splits and prepares the user's examples."""

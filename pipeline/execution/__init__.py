@@ -1,0 +1,1 @@
+"""Runs shards on threads, GPUs or Ray, and journals their results."""

@@ -1,0 +1,1 @@
+"""The run folder, and a run's life from launch to upload."""

@@ -1,0 +1,1 @@
+"""Hyperparameter sweeps: search, ranking and the winner."""

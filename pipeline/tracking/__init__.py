@@ -1,0 +1,1 @@
+"""Sends a run folder to MLflow."""

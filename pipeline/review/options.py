@@ -10,3 +10,5 @@ class ReportOptions(Options):
     """The page and its figures."""
 
     enabled: bool = option(True, "Write `report.html` and `plots/`. `paclab report` can add them later.")
+    pdf: bool = option(False, "Save the figures as PDF too, beside SVG and PNG.")
+    problems: int = option(4, "How many of a sweep's problems get figures of their own.", low=1, high=100)

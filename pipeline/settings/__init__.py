@@ -1,1 +1,31 @@
-"""From Hydra overrides to a typed study."""
+"""From Hydra overrides to a typed study.
+
+overrides → `composition` (Hydra) → a plain config, as saved in config.yaml → `building` → Study
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.settings.building import study_from
+from pipeline.settings.study import Study
+
+
+def compose(
+    kind: str, overrides: Sequence[str], config_dirs: Sequence[str] = (), config_name: str = "config"
+) -> Study:
+    """The study that a command line describes."""
+    from pipeline.settings.composition import composed_config
+
+    return study_from(composed_config(kind, overrides, config_dirs, config_name))
+
+
+def amended(config: dict[str, Any], overrides: Sequence[str], allowed: Sequence[str]) -> dict[str, Any]:
+    """A saved config with `overrides` applied; only keys that start with one of `allowed` may change."""
+    if not overrides:
+        return config
+    from pipeline.settings.composition import amended_config
+
+    return study_from(amended_config(config, overrides, allowed)).config
+
+
+__all__ = ["Study", "amended", "compose", "study_from"]

@@ -9,6 +9,7 @@ from kernels.problems.concepts import Concept
 from pipeline.complexity.options import PacOptions
 from pipeline.data.options import DataOptions
 from pipeline.review.options import ReportOptions
+from pipeline.settings.axes import Branch
 from pipeline.sweeps.options import Search
 
 
@@ -43,8 +44,11 @@ class Study:
     title: str  # the experiment's name, or empty
     description: str
     problems: list[Problem]
-    settings: list[Setting] = field(repr=False)  # empty when a sweep's search or data decides them
+    learners: list[Branch]
+    automatic: bool  # the learners are paclab's choice, and those that do not suit the data are dropped
+    settings: list[Setting] = field(repr=False)  # the grid; empty under another search
     seeds: tuple[int, ...]
+    dtypes: tuple[str, ...]
     pac: PacOptions
     search: Search
     executor: Options

@@ -1,0 +1,2 @@
+# A halfspace on real inputs and a disjunction on bits. A file has its own labels.
+name: auto

@@ -1,0 +1,2 @@
+# The AND of k bits.
+name: conjunction

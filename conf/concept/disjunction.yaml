@@ -1,0 +1,2 @@
+# The OR of k bits.
+name: disjunction

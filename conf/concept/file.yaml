@@ -1,0 +1,2 @@
+# The NBF or TF function in concept.path.
+name: file

@@ -1,0 +1,2 @@
+# A random halfspace.
+name: halfspace

@@ -1,0 +1,2 @@
+# A linear function with Gaussian noise: regression.
+name: linear

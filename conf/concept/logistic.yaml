@@ -1,0 +1,2 @@
+# Labels drawn from a logistic unit.
+name: logistic

@@ -1,0 +1,2 @@
+# A chain of ANDs and ORs, read from left to right.
+name: nested

@@ -1,0 +1,2 @@
+# The XOR of k bits, which no linear learner can represent.
+name: parity

@@ -1,0 +1,2 @@
+# At least r of k bits.
+name: r_of_k

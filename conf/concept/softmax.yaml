@@ -1,0 +1,2 @@
+# Classes drawn from a softmax layer.
+name: softmax

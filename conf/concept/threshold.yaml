@@ -1,0 +1,2 @@
+# A threshold function with whole-number weights.
+name: threshold

@@ -1,0 +1,2 @@
+# Independent bits.
+name: boolean

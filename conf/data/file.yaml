@@ -1,0 +1,2 @@
+# The rows of data.path.
+name: file

@@ -1,0 +1,2 @@
+# Normal, with mean zero.
+name: gaussian

@@ -1,0 +1,2 @@
+# Uniform on the unit sphere.
+name: sphere

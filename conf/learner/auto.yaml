@@ -1,0 +1,2 @@
+# A sweep tries space/automatic.yaml; `pac` and `trace` use the perceptron.
+name: auto

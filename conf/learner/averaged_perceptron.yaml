@@ -1,0 +1,3 @@
+# The perceptron, returning its average over all steps.
+name: perceptron
+keep: average

@@ -1,0 +1,3 @@
+# Winnow with a positive and a negative weight for each input.
+name: winnow
+variant: balanced

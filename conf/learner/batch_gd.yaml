@@ -1,0 +1,2 @@
+# Gradient descent on all examples at once.
+name: batch_gd

@@ -1,0 +1,2 @@
+# The signed sum of the examples.
+name: hebb

@@ -1,0 +1,2 @@
+# Minimum-norm or ridge regression, in closed form.
+name: least_squares

@@ -1,0 +1,2 @@
+# Gradient descent on batch_size examples at a time.
+name: minibatch_gd

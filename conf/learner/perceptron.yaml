@@ -1,0 +1,2 @@
+# Adds or subtracts the example after each mistake.
+name: perceptron

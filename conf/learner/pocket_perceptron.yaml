@@ -1,0 +1,3 @@
+# The perceptron, returning its model with the fewest training errors.
+name: perceptron
+keep: pocket

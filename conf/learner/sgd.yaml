@@ -1,0 +1,2 @@
+# Gradient descent on one example at a time.
+name: sgd

@@ -1,0 +1,2 @@
+# Successive halving over epochs.
+name: halving

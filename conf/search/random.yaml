@@ -1,0 +1,2 @@
+# A Sobol sample of the axes.
+name: random

@@ -1,0 +1,2 @@
+# Optuna's tree-structured Parzen estimator, in batches.
+name: tpe

@@ -1,0 +1,2 @@
+# Record the run in MLflow.
+name: mlflow

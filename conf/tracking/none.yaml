@@ -1,0 +1,2 @@
+# Keep the run folder only.
+name: none

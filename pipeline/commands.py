@@ -1,0 +1,67 @@
+"""What each command does with its parsed arguments."""
+
+import sys
+from argparse import Namespace
+
+import pipeline
+
+
+def run_study(arguments: Namespace) -> int:
+    from pipeline.settings import compose
+
+    study = compose(arguments.kind, arguments.overrides, arguments.config_dir, arguments.config_name)
+    if arguments.cfg:
+        import yaml
+
+        yaml.safe_dump(study.config, sys.stdout, sort_keys=False, allow_unicode=True)
+        return 0
+    if study.kind == "trace":
+        from pipeline.trace import trace
+
+        return trace(study)
+    if study.kind == "doctor":
+        from pipeline.doctor import doctor
+
+        return doctor(study)
+    if arguments.dry_run:
+        from pipeline.dry_run import dry_run
+
+        return dry_run(study)
+    from pipeline.runs.launch import launch
+
+    return launch(study).exit_code
+
+
+def resume(arguments: Namespace) -> int:
+    return pipeline.resume(arguments.folder, arguments.overrides).exit_code
+
+
+def report(arguments: Namespace) -> int:
+    return pipeline.report(arguments.folder, arguments.overrides).exit_code
+
+
+def predict(arguments: Namespace) -> int:
+    from pipeline.data.csv_text import write_csv
+
+    write_csv(pipeline.predict(arguments.folder, arguments.file, arguments.problem), sys.stdout)
+    return 0
+
+
+def ui(arguments: Namespace) -> int:
+    from pipeline.tracking.ui import serve
+
+    return serve(arguments.target, arguments.port, not arguments.no_browser)
+
+
+def keys(arguments: Namespace) -> int:
+    from pipeline.settings.reference import print_keys
+
+    print_keys(arguments.prefix)
+    return 0
+
+
+def version() -> int:
+    from importlib.metadata import version
+
+    print(f"paclab {version('paclab')}")
+    return 0

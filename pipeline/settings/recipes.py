@@ -1,0 +1,87 @@
+"""The config folders, read through Hydra's compose API."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from kernels.errors import InputError
+from pipeline.conf_folder import PACKAGED
+from pipeline.settings.schema import suggestion
+
+
+class Recipes:
+    """paclab's `conf/`, and after it the user's folders."""
+
+    def __init__(self, config_dirs: Sequence[str]) -> None:
+        self.user_folders = [Path(folder).expanduser().resolve() for folder in config_dirs]
+        for folder in self.user_folders:
+            if not folder.is_dir():
+                raise InputError(f"--config-dir {folder} is not a folder.")
+
+    def names(self, group: str) -> list[str]:
+        folders = [PACKAGED, *self.user_folders]
+        return sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
+
+    def require(self, group: str, name: str) -> None:
+        names = self.names(group)
+        if name not in names:
+            raise InputError(
+                f"There is no {group}={name}.{suggestion(name, names)} Choose from {', '.join(names)}."
+            )
+        self._refuse_shadow(f"{group}/{name}")
+
+    def _refuse_shadow(self, config_name: str) -> None:
+        """Hydra would take paclab's file and ignore the user's without a word."""
+        ours = PACKAGED / f"{config_name}.yaml"
+        for folder in self.user_folders:
+            theirs = folder / f"{config_name}.yaml"
+            if ours.is_file() and theirs.is_file() and ours.read_bytes() != theirs.read_bytes():
+                raise InputError(f"{theirs} has the name of one of paclab's own files: rename it.")
+
+    def read(self, config_name: str, choices: dict[str, str] | None = None) -> dict[str, Any]:
+        """One composed config, with interpolations left as they are."""
+        self._refuse_shadow(config_name)
+        overrides = [f"{group}={name}" for group, name in (choices or {}).items()]
+        try:
+            with self._own_hydra():
+                config = hydra.compose(config_name, overrides, return_hydra_config=True)
+        except (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError) as error:
+            cause = str(error).partition("Config search path")[0].strip() or str(error.__cause__)
+            raise InputError(f"Cannot read the config files: {cause}") from None
+        tree: Any = OmegaConf.to_container(config)
+        sweeper = tree.pop("hydra")["sweeper"].get("params")
+        return tree | ({"sweeper": sweeper} if sweeper else {})
+
+    def preset(self, group: str, name: str) -> dict[str, Any]:
+        """The keys that `group=name` sets."""
+        self.require(group, name)
+        packaged = PACKAGED / group / f"{name}.yaml"
+        if packaged.is_file():  # these have no defaults list, and composing costs 50 ms
+            return OmegaConf.to_container(OmegaConf.load(packaged))  # type: ignore[return-value]
+        values = self.read(f"{group}/{name}").get(group) or {}
+        if "name" not in values:
+            raise InputError(f"{group}/{name}.yaml must say which {group} it presets, in a `name:` line.")
+        return values
+
+    @contextlib.contextmanager
+    def _own_hydra(self) -> Iterator[None]:
+        """Works inside another Hydra application too, and leaves that one as it was."""
+        theirs = GlobalHydra.instance().hydra
+        GlobalHydra.instance().clear()
+        try:
+            with hydra.initialize_config_dir(str(PACKAGED), version_base="1.3"):
+                loader = GlobalHydra.instance().config_loader()
+                for folder in self.user_folders:
+                    loader.get_search_path().append("user", f"file://{folder}")
+                loader.repository.initialize_sources(loader.get_search_path())  # type: ignore[attr-defined]
+                yield
+        finally:
+            GlobalHydra.instance().hydra = theirs

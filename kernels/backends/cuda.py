@@ -1,0 +1,130 @@
+"""A CUDA card: `cupyx.jit` turns each variant into CUDA C++, and CuPy compiles and caches it.
+
+Importing this module does not import CuPy.
+"""
+
+import functools
+import threading
+import types
+import warnings
+from typing import Any
+
+import numpy as np
+
+from kernels.backends.base import Backend, Names
+from kernels.portable import Array
+
+WARP = 32
+BLOCK = 128  # four teams a block, so that 528 teams reach all the multiprocessors of an H100
+MAX_BLOCKS = 1 << 20  # past this, threads take several items each
+
+_TRANSPILER = threading.Lock()  # warning filters are shared by all threads
+
+
+def transpile(function: types.FunctionType, signature: tuple[Any, ...]) -> Any:
+    """CUDA source for these argument types, with NumPy's rules for literals and casts, as on the CPU."""
+    from cupyx import jit
+    from cupyx.jit import _compile, _cuda_types
+
+    kinds = [_cuda_types.CArray(*t) if isinstance(t, tuple) else _cuda_types.Scalar(t) for t in signature]
+    attributes = ['extern "C"', "__global__", f"__launch_bounds__({BLOCK})"]
+    jit._n_functions_upperlimit = 1000  # it counts every operator and helper, and allows 100
+    with _TRANSPILER, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Decorator .* may not supported")
+        return _compile.transpile(function, attributes, "numpy", kinds, _cuda_types.void)
+
+
+class Kernel:
+    """One variant, called as on the CPU. It is compiled once for each set of argument types.
+
+    This does the work of calling a `jit.rawkernel`, without rebuilding the types at every launch.
+    """
+
+    def __init__(self, function: types.FunctionType, threads_per_item: int, xp: Any) -> None:
+        self.function = function
+        self._threads_per_item = threads_per_item
+        self._xp = xp
+        self._loaded: dict[tuple[Any, ...], Any] = {}
+
+    def __call__(self, *arguments: Any) -> None:
+        blocks = -(-arguments[0].__index__() * self._threads_per_item // BLOCK)
+        if blocks <= 0:
+            return
+        values, signature = [], []
+        for value in arguments:
+            if isinstance(value, self._xp.ndarray):
+                kind: Any = (value.dtype, value.ndim, value._c_contiguous, value._index_32_bits)
+            else:
+                value = self._scalar(value)
+                kind = value.dtype
+            values.append(value)
+            signature.append(kind)
+        self._load(tuple(signature))((min(blocks, MAX_BLOCKS),), (BLOCK,), tuple(values))
+
+    def _scalar(self, value: Any) -> np.generic:
+        if isinstance(value, np.generic):
+            return value
+        if isinstance(value, bool | int | float):
+            return np.dtype(type(value)).type(value)
+        raise TypeError(f"{self.function.__name__} takes device arrays and scalars, not {type(value)}.")
+
+    def _load(self, signature: tuple[Any, ...]) -> Any:
+        if signature not in self._loaded:
+            source = transpile(self.function, signature)
+            module = self._xp._core.core.compile_with_cache(source.code, source.options)
+            self._loaded[signature] = module.get_function(source.func_name)
+        return self._loaded[signature]
+
+
+class Cuda(Backend):
+    """One card. Work runs on the calling thread's current card, so enter `with backend.active():` first."""
+
+    kind = "cuda"
+
+    def __init__(self, index: int, xp: Any) -> None:
+        super().__init__()
+        self.index = index
+        self.xp = xp
+
+    def active(self) -> Any:
+        return self.xp.cuda.Device(self.index)
+
+    def describe(self) -> str:
+        card = self.xp.cuda.runtime.getDeviceProperties(self.index)
+        size = card["totalGlobalMem"] / 2**30
+        return f"cuda ({card['name'].decode()}, sm_{card['major']}{card['minor']}, {size:.0f} GiB)"
+
+    def to_host(self, array: Array) -> Array:
+        return self.xp.asnumpy(array)
+
+    def free_bytes(self) -> int:
+        """What an allocation could get now, after giving the pool's idle blocks back to the card."""
+        pool = self.xp.get_default_memory_pool()
+        pool.free_all_blocks()
+        free = self.active().mem_info[0]
+        return min(free, pool.get_limit() - pool.total_bytes()) if pool.get_limit() else free
+
+    def bind(self, function: Any, **names: Any) -> Any:
+        """A driver also finds this card's array library under the global name `xp`."""
+        return super().bind(function, xp=self.xp, **names)
+
+    def compile(self, function: types.FunctionType, role: str, variant: Names) -> Any:
+        from cupyx.jit._interface import _JitRawKernel
+
+        if role == "inline":
+            return _JitRawKernel(function, "numpy", device=True)
+        if role == "driver":
+            return function
+        return Kernel(function, WARP if role == "team_kernel" else 1, self.xp)
+
+
+def library() -> Any:
+    import cupy
+
+    return cupy
+
+
+@functools.cache
+def card(index: int) -> Cuda:
+    """This process's backend for a card. There is one, since data is kept on a card by backend."""
+    return Cuda(index, library())

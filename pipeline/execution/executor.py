@@ -1,0 +1,62 @@
+"""What the runner needs from threads or from a cluster."""
+
+import abc
+import collections
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+from pipeline.execution.shard import Arrays, Shard
+from pipeline.execution.worker import run_shards
+
+Batch = list[Shard]  # the shards of one call: one on a CPU, perhaps many on a GPU
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a batch."""
+
+    batch: Batch
+    result: list[Arrays] | str  # each shard's arrays, or a traceback
+    device: str = ""
+    worker_lost: bool = False
+
+
+def attempt(batch: Batch, data: Any, device: str) -> list[Arrays] | str:
+    """Runs on a worker. An exception comes back as text, which can always be sent and stored."""
+    try:
+        results = run_shards(batch, data, device)
+        for _, arrays in zip(batch, results, strict=True):
+            if any(array.dtype.kind in "OV" for array in arrays.values()):
+                raise TypeError("A shard's arrays must hold numbers or fixed-width text.")
+    except (Exception, SystemExit):
+        return traceback.format_exc()
+    return results
+
+
+class Executor(abc.ABC):
+    """Workers that run batches. One thread calls all the methods."""
+
+    device: str  # "cpu" or "cuda"
+    workers: int
+    note: str = ""  # one line on why that device, if the user left the choice open
+
+    def __init__(self) -> None:
+        self.shared: dict[str | None, Any] = {None: None}
+
+    @abc.abstractmethod
+    def start(self, waiting: collections.deque[Batch]) -> None:
+        """Takes batches from the left of `waiting`, as far as workers have room."""
+
+    @abc.abstractmethod
+    def collect(self, timeout: float) -> list[Outcome]:
+        """The batches that have ended, after waiting at most `timeout` seconds for the first."""
+
+    @property
+    @abc.abstractmethod
+    def in_flight(self) -> int:
+        """Batches started and not yet collected."""
+
+    @abc.abstractmethod
+    def close(self) -> None:
+        """Releases the workers without waiting for what they are running."""

@@ -7,6 +7,7 @@ import functools
 import threading
 import types
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,26 @@ from kernels.portable import Array
 WARP = 32
 BLOCK = 128  # four teams a block, so that 528 teams reach all the multiprocessors of an H100
 MAX_BLOCKS = 1 << 20  # past this, threads take several items each
+PRELUDE = Path(__file__).with_name("cuda_prelude.h")
+OPTIONS = ("--std=c++17",)
 
 _TRANSPILER = threading.Lock()  # warning filters are shared by all threads
 
 
-def transpile(function: types.FunctionType, signature: tuple[Any, ...]) -> Any:
+def transpile(function: types.FunctionType, signature: tuple[Any, ...]) -> str:
     """CUDA source for these argument types, with NumPy's rules for literals and casts, as on the CPU."""
     from cupyx import jit
     from cupyx.jit import _compile, _cuda_types
 
-    kinds = [_cuda_types.CArray(*t) if isinstance(t, tuple) else _cuda_types.Scalar(t) for t in signature]
+    kinds = [
+        _cuda_types.CArray(*t, False) if isinstance(t, tuple) else _cuda_types.Scalar(t) for t in signature
+    ]
     attributes = ['extern "C"', "__global__", f"__launch_bounds__({BLOCK})"]
     jit._n_functions_upperlimit = 1000  # it counts every operator and helper, and allows 100
     with _TRANSPILER, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Decorator .* may not supported")
-        return _compile.transpile(function, attributes, "numpy", kinds, _cuda_types.void)
+        code = _compile.transpile(function, attributes, "numpy", kinds, _cuda_types.void).code
+    return PRELUDE.read_text() + code.removeprefix('#include "cupy/float16.cuh"')
 
 
 class Kernel:
@@ -53,7 +59,7 @@ class Kernel:
         values, signature = [], []
         for value in arguments:
             if isinstance(value, self._xp.ndarray):
-                kind: Any = (value.dtype, value.ndim, value._c_contiguous, value._index_32_bits)
+                kind: Any = (value.dtype, value.ndim, value._c_contiguous)
             else:
                 value = self._scalar(value)
                 kind = value.dtype
@@ -71,8 +77,8 @@ class Kernel:
     def _load(self, signature: tuple[Any, ...]) -> Any:
         if signature not in self._loaded:
             source = transpile(self.function, signature)
-            module = self._xp._core.core.compile_with_cache(source.code, source.options)
-            self._loaded[signature] = module.get_function(source.func_name)
+            module = self._xp._core.core.compile_with_cache(source, OPTIONS, prepend_cupy_headers=False)
+            self._loaded[signature] = module.get_function(self.function.__name__)
         return self._loaded[signature]
 
 

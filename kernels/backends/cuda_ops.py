@@ -3,7 +3,7 @@
 from typing import Any
 
 import cupy as xp
-import cupy.cublas  # noqa: F401  # CuPy does not import it by itself
+import cupy.cublas  # CuPy does not import it by itself
 import numpy as np
 from cupyx.jit import _cuda_types
 from cupyx.jit._internal_types import BuiltinFunc, Data

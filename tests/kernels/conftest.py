@@ -1,0 +1,3 @@
+from tests.gpu.fixtures import backend, emulated, gpu
+
+__all__ = ["backend", "emulated", "gpu"]

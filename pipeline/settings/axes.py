@@ -124,8 +124,8 @@ class Branch:
 
 def _cleaned(dotted: str, key: Key, value: Any) -> Any:
     value = key.clean(dotted, value)
-    # A path is pinned now, so that a resume from another folder finds it. `sklearn:iris` is a name.
-    if key.limits.is_path and value is not None and (os.path.exists(value) or not re.match(r"\w\w+:", value)):
+    # A path is pinned now, so that a resume from another folder finds it.
+    if key.limits.is_path and value is not None:
         return os.path.abspath(os.path.expanduser(value))
     return value
 

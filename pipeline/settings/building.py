@@ -6,6 +6,7 @@ from typing import Any
 
 from kernels.errors import InputError
 from kernels.options import keys_of
+from pipeline.data.options import LabelledData
 from pipeline.settings import store_address
 from pipeline.settings.axes import Branch, as_list, branches_of
 from pipeline.settings.schema import GROUPS, MAX_PROBLEMS, MAX_SEEDS, SECTIONS, SWEPT_GROUPS, General
@@ -86,7 +87,7 @@ def _plain_group(branches: list[Branch]) -> Any:
 
 
 def _problems(sources: list[Branch], concepts: list[Branch]) -> list[Problem]:
-    if concepts and all(source.options.name == "file" for source in sources):
+    if concepts and all(issubclass(source.options, LabelledData) for source in sources):
         raise InputError("A data file has its own labels: remove the concept, or choose generated data.")
     count = sum(source.size for source in sources) * (sum(concept.size for concept in concepts) or 1)
     if MAX_PROBLEMS < count < float("inf"):
@@ -97,7 +98,7 @@ def _problems(sources: list[Branch], concepts: list[Branch]) -> list[Problem]:
     problems: list[Problem] = []
     for source in sources:
         for data in map(source.build, source.grid()):
-            if source.options.name == "file":
+            if isinstance(data, LabelledData):
                 problems.append(Problem(len(problems), source.axis_values(data), data, None))
                 continue
             for branch in concepts:

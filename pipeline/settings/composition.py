@@ -10,6 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from kernels.errors import InputError
 from kernels.options import keys_of
+from pipeline.data.options import LabelledData
 from pipeline.settings import overrides as grammar
 from pipeline.settings import schema
 from pipeline.settings.axes import REFERENCE, as_list
@@ -152,7 +153,8 @@ def _fill_automatic(config: Config, recipes: Recipes, texts: dict[str, str]) -> 
     else:
         source = "boolean" if is_set("concept", "k") or is_set("data", "density") else "sphere"
     replace("data", [{"name": source}])
-    generated = {each["name"] for each in config["data"]} - {"file"}
+    sources = {schema.option_named("data", each["name"]) for each in config["data"]}
+    generated = {each.name for each in sources if not issubclass(each, LabelledData)}
     replace(
         "concept", [{"name": "disjunction" if generated == {"boolean"} else "halfspace"}] if generated else []
     )

@@ -14,6 +14,7 @@ from pipeline.data.options import SOURCES
 from pipeline.execution.options import EXECUTORS
 from pipeline.review.options import ReportOptions
 from pipeline.sweeps.options import SEARCHES
+from pipeline.trace.options import TraceOptions
 from pipeline.tracking.options import TRACKERS
 
 MAX_AXIS_VALUES = 1_000_000
@@ -42,7 +43,7 @@ SWEPT_GROUPS: dict[str, Mapping[str, type[Options]]] = {
     "concept": CONCEPTS,
 }
 GROUPS = SWEPT_GROUPS | {"search": SEARCHES, "executor": EXECUTORS, "tracking": TRACKERS}
-SECTIONS: dict[str, type[Options]] = {"pac": PacOptions, "report": ReportOptions}
+SECTIONS: dict[str, type[Options]] = {"pac": PacOptions, "report": ReportOptions, "trace": TraceOptions}
 
 
 def owners(dotted: str) -> list[str]:

@@ -11,6 +11,7 @@ from pipeline.data.options import DataOptions
 from pipeline.review.options import ReportOptions
 from pipeline.settings.axes import Branch
 from pipeline.sweeps.options import Search
+from pipeline.trace.options import TraceOptions
 
 
 @dataclass(frozen=True)
@@ -54,5 +55,6 @@ class Study:
     executor: Options
     tracking: Options
     report: ReportOptions
+    trace: TraceOptions
     device: str
     out: str | None

@@ -1,0 +1,2 @@
+# scikit-learn's breast_cancer data set.
+name: breast_cancer

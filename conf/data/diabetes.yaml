@@ -1,0 +1,2 @@
+# scikit-learn's diabetes data set.
+name: diabetes

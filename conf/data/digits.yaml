@@ -1,0 +1,2 @@
+# scikit-learn's digits data set.
+name: digits

@@ -1,0 +1,2 @@
+# scikit-learn's iris data set.
+name: iris

@@ -1,0 +1,2 @@
+# scikit-learn's wine data set.
+name: wine

@@ -1,0 +1,111 @@
+"""A sweep's answer and its caveats, in sentences."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from kernels.options import keys_of
+from pipeline.settings.axes import Branch, Interval
+from pipeline.settings.study import Setting
+from pipeline.settings.tables import axes_text, value_text
+from pipeline.sweeps.contest import Contest
+
+_METRIC_NAMES = {"auc": "AUC", "f1": "F1", "mse": "MSE", "r2": "R²"}
+_MOST_WINNERS_NAMED = 4
+_INTERVAL_EDGE = 0.03
+
+
+def metric_name(metric: str) -> str:
+    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
+
+
+def answer(
+    contests: Sequence[Contest], winners: Sequence[dict[str, Any] | None], results: pd.DataFrame
+) -> str:
+    if len(contests) > 1:
+        named = [
+            f"{winner['label']} ({contest.ranked_on} {metric_name(contest.metric)} {winner['score']:.4g})"
+            if winner
+            else f"none for {axes_text(contest.problem.axes)}"
+            for contest, winner in zip(contests, winners, strict=True)
+        ]
+        more = f"; and {len(named) - _MOST_WINNERS_NAMED:,} more" if len(named) > _MOST_WINNERS_NAMED else ""
+        listed = "; ".join(named[:_MOST_WINNERS_NAMED])
+        return f"The winners of the {len(contests):,} problems are {listed}{more}."
+    contest, winner, metric = contests[0], winners[0], metric_name(contests[0].metric)
+    if winner is None:
+        return f"There is no winner: {_why_no_winner(results, metric)}."
+    opening = f"The best of {len(results):,} settings is" if len(results) > 1 else "The one setting is"
+    text = f"{opening} {winner['label']}, with {contest.ranked_on} {metric} {winner['score']:.4g}."
+    if contest.metric in winner["test"]:
+        interval = winner["test_interval"]
+        text += f" On {winner['test_rows']:,} test rows its {metric} is {winner['test'][contest.metric]:.4g}"
+        text += f" (95% interval {interval[0]:.4g} to {interval[1]:.4g})." if interval else "."
+    return text
+
+
+def _why_no_winner(results: pd.DataFrame, metric: str) -> str:
+    statuses = set(results["status"])
+    if statuses == {"diverged"}:
+        return "every setting diverged; lower learner.lr"
+    if statuses <= {"diverged", "failed"}:
+        return "every setting failed" if statuses == {"failed"} else "every setting diverged or failed"
+    return f"{metric} is undefined for every setting that finished"
+
+
+def caveats(
+    contest: Contest, winner: Setting, branches: Sequence[Branch], ranked: pd.DataFrame
+) -> Iterator[str]:
+    prefix = f"For {axes_text(contest.problem.axes)}: " if contest.problem.axes else ""
+    for sentence in (*_edges(winner, branches), *_ties(ranked)):
+        yield prefix + (sentence if prefix else sentence[0].upper() + sentence[1:])
+
+
+def _edges(winner: Setting, branches: Sequence[Branch]) -> Iterator[str]:
+    """Where the best value is at an end of its axis, and the key allows values beyond it."""
+    learner = winner.learner
+    for branch in branches:
+        is_own = type(learner) is branch.options and all(
+            value in (None, "auto", getattr(learner, name)) for name, value in branch.fixed.items()
+        )
+        for name, axis in branch.axes.items() if is_own else ():
+            value, limits = winner.axes[f"learner.{name}"], keys_of(branch.options)[name].limits
+            if isinstance(value, bool) or not isinstance(value, int | float):
+                continue
+            if isinstance(axis, Interval):
+                is_low, is_high = value <= axis.at(_INTERVAL_EDGE), value >= axis.at(1 - _INTERVAL_EDGE)
+            else:
+                numbers = [each for each in axis if each is not None]
+                is_low, is_high = value == min(numbers), value == max(numbers)
+            if is_low != is_high and value not in (limits.low, limits.high):
+                end, further = ("low", "smaller") if is_low else ("high", "larger")
+                yield (
+                    f"the best learner.{name}, {value_text(value)}, is at the {end} edge of its range: "
+                    f"try {further} values."
+                )
+        if is_own:
+            return
+
+
+def _ties(ranked: pd.DataFrame) -> Iterator[str]:
+    compared = ranked.dropna(subset="gap_low")
+    close = int((compared["gap_low"] <= 0).sum())
+    if close:
+        which = "the runner-up is" if len(compared) == 1 else f"{close} of the {len(compared)} runners-up "
+        verb = "" if len(compared) == 1 else "is" if close == 1 else "are"
+        yield f"{which}{verb} within noise of the winner (paired 95% intervals)."
+
+
+def run_caveats(contests: Sequence[Contest], results: pd.DataFrame) -> list[str]:
+    notes = []
+    if any(contest.ranked_on == "training" for contest in contests) and len(results) > len(contests):
+        notes.append("Settings were ranked on the rows that they trained on, which favours overfitting.")
+    unscored = results["score"].isna() & results["status"].isin(["converged", "max_epochs"])
+    if unscored.any():
+        learners = ", ".join(results.loc[unscored, "learner"].unique())
+        notes.append(
+            f"{unscored.sum():,} settings of {learners} have no {metric_name(contests[0].metric)}, "
+            "and rank below those that do."
+        )
+    return notes

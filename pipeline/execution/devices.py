@@ -25,10 +25,6 @@ def too_small(core_seconds: float, cores: int, width: int | None = None) -> str 
     return None
 
 
-def worth_a_gpu(core_seconds: float, cores: int, width: int | None = None) -> bool:
-    return too_small(core_seconds, cores, width) is None
-
-
 def choose(device: str, core_seconds: float, cores: int, width: int | None = None) -> tuple[list[str], str]:
     """["cpu"] or every card as "cuda:N", and a line that says why. `device=cuda` never falls back."""
     if device == "cpu":

@@ -8,7 +8,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
 from kernels.backends.cuda import Cuda
-from kernels.backends.cuda_probe import working_card
 from pipeline.execution.devices import backend_of
 from pipeline.execution.shard import Arrays, Shard
 
@@ -35,12 +34,6 @@ class Divisible(Protocol):
 
 class OutOfGpuMemory(MemoryError):
     """Even the smallest piece of the work does not fit on the card."""
-
-
-def describe(device: str) -> str:
-    """The device's name. A card is tried first: an InputError says what is missing."""
-    backend = backend_of(device) if device == "cpu" else working_card(int(device.removeprefix("cuda:")))
-    return backend.describe()
 
 
 def batches(shards: Sequence[Shard], device: str, cards: int = 1) -> list[list[Shard]]:

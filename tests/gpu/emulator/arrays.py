@@ -2,6 +2,7 @@
 
 import inspect
 import operator
+import re
 
 import cupy
 import numpy as np
@@ -11,15 +12,14 @@ UFUNC_KEYWORDS = {"out", "dtype", "casting"}
 
 def check_call(real, arguments, keywords):
     """Raises a TypeError if CuPy's own function would not take these arguments."""
-    if isinstance(real, cupy.ufunc):
-        if unknown := set(keywords) - UFUNC_KEYWORDS:
-            raise TypeError(f"CuPy's ufuncs do not take {sorted(unknown)}")
+    if inspect.isfunction(real):
+        inspect.signature(real).bind(*arguments, **keywords)
         return
-    try:
-        signature = inspect.signature(real)
-    except ValueError:  # some compiled functions publish none
-        return
-    signature.bind(*arguments, **keywords)
+    is_ufunc = isinstance(real, cupy.ufunc) or real is cupy.matmul
+    # A compiled function gives its signature in the first line of its documentation.
+    known = UFUNC_KEYWORDS if is_ufunc else re.findall(r"\w+", real.__doc__.partition("\n")[0])
+    if unknown := set(keywords).difference(known):
+        raise TypeError(f"CuPy's function does not take {sorted(unknown)}")
 
 
 class DeviceArray:

@@ -11,4 +11,9 @@ class ReportOptions(Options):
 
     enabled: bool = option(True, "Write `report.html` and `plots/`. `paclab report` can add them later.")
     pdf: bool = option(False, "Save the figures as PDF too, beside SVG and PNG.")
-    problems: int = option(4, "How many of a sweep's problems get figures of their own.", low=1, high=100)
+    problems: int | None = option(
+        None,
+        "How many problems get figures of their own. Automatic: 3 in a sweep, 9 in `pac`.",
+        low=1,
+        high=100,
+    )

@@ -1,1 +1,5 @@
-"""Sends a run folder to MLflow."""
+"""MLflow, in a process of its own, fed from the run folder."""
+
+from pipeline.tracking.tracker import Tracker, check
+
+__all__ = ["Tracker", "check"]

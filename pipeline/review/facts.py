@@ -1,0 +1,84 @@
+"""The report's short facts: its headline numbers, what was tried, on what data, and with what."""
+
+from pipeline.review.record import Axis, Record, problem_name, rows_of
+from pipeline.review.tables import interval
+from pipeline.review.text import counted, in_words, is_number, shortened, shown
+
+MOST_DATA_SETS = 6
+_DATA_NAMES = {"log10_determinant": "log₁₀ determinant", "condition": "condition number"}
+
+
+def _statuses(record: Record) -> str:
+    counts = record.ranked["status"].value_counts()
+    return ", ".join(f"{count:,} {in_words(str(status))}" for status, count in counts.items())
+
+
+def tiles(record: Record) -> list[tuple[str, str, str]]:
+    """A heading, a value and a remark for each headline."""
+    summary, results = record.summary, record.ranked
+    tried = ("Settings tried", f"{results['setting'].nunique():,}", _statuses(record))
+    if not record.is_sweep:
+        asked = [
+            (heading, shown(values) if len(values) < 4 else interval(min(values), max(values)), remark)
+            for heading, values, remark in (
+                ("Error ε", summary["epsilon"], f"the {summary['error_name']} to reach"),
+                ("Failure probability δ", summary["delta"], "the share of trials that may miss it"),
+            )
+        ]
+        confidence = f"intervals at {100 * summary['confidence']:g}% confidence"
+        return [*asked, ("Trials a setting", shown(results["trials"].max()), confidence), tried]
+    winners = [problem["winner"] for problem in record.problems if problem["winner"]]
+    if len(record.problems) > 1 or not winners:
+        problems = ("Problems", f"{len(record.problems):,}", counted(len(winners), "winner"))
+        return [problems, ("Ranked by", record.score_name, ""), tried]
+    (winner,) = winners
+    close = [row for row in rows_of(results.head(100)[1:]) if is_number(row.get("gap_low"))]
+    tied = sum(row["gap_low"] <= 0 <= row["gap_high"] for row in close)
+    remark = f"{tied} of the next {len(close)} are within noise of it" if close else "used to choose it"
+    found = [
+        ("Winner", winner["learner"], winner["label"].removeprefix(winner["learner"]).strip()),
+        (record.score_name[0].upper() + record.score_name[1:], shown(winner["score"]), remark),
+    ]
+    if is_number(score := (winner["test"] or {}).get(summary["metric"])):
+        remark = f"95% interval {interval(*winner['test_interval'])}" if winner["test_interval"] else ""
+        found.append((f"Test {in_words(summary['metric'])}", shown(score), remark))
+    return [*found, tried]
+
+
+def _values_of(record: Record, axis: Axis) -> str:
+    values = axis.values or record.ranked[axis.name].dropna().unique().tolist()
+    if len(values) <= 8 or not all(map(is_number, values)):
+        return shortened(shown(values), 300)
+    return f"{len(values):,} values from {interval(min(values), max(values), 4)}{', log scale' * axis.log}"
+
+
+def tried(record: Record) -> list[tuple[str, str]]:
+    axes = [(axis.name, _values_of(record, axis)) for axis in record.axes if axis.name != "learner"]
+    return [("learner", shown(record.learners)), *axes]
+
+
+def data(record: Record) -> list[tuple[str, list[tuple[str, str]]]]:
+    """A name and the known facts for the first few problems."""
+    return [
+        (
+            problem_name(problem),
+            [
+                (_DATA_NAMES.get(key, key.replace("_", " ")), shortened(shown(value), 200))
+                for key, value in problem["data"].items()
+                if value not in (None, [], "") and key != "hash" and not isinstance(value, dict)
+            ],
+        )
+        for problem in record.problems[:MOST_DATA_SETS]
+    ]
+
+
+def provenance(record: Record) -> list[tuple[str, str]]:
+    summary = record.summary
+    known = {
+        "started": summary.get("started"),
+        "code version": summary.get("code_version"),
+        "data hash": summary.get("data_hash"),
+        "devices": ", ".join(summary.get("devices") or ()),
+        "libraries": ", ".join(f"{name} {each}" for name, each in (summary.get("versions") or {}).items()),
+    }
+    return [(key, shortened(value, 400)) for key, value in known.items() if value]

@@ -33,6 +33,8 @@ def composed_config(
         recipes.require("experiment", title)
         choices["experiment"] = title
     tree = recipes.read(config_name, choices)
+    if "experiment" in tree:
+        raise InputError(f"experiment/{title}.yaml must start with the line `# @package _global_`.")
     declared = tree.pop("kind", kind)
     if kind not in (declared, "doctor"):
         raise InputError(f"experiment={title or config_name} is run with `paclab {declared}`, not {kind}.")

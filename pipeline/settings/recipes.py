@@ -8,6 +8,7 @@ from typing import Any
 import hydra
 import yaml
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -50,6 +51,10 @@ class Recipes:
         """One composed config, with interpolations left as they are."""
         self._refuse_shadow(config_name)
         overrides = [f"{group}={name}" for group, name in (choices or {}).items()]
+        folders = [
+            QuotedString(f"file://{folder}", Quote.single).with_quotes() for folder in self.user_folders
+        ]
+        overrides.append(f"hydra.searchpath=[{','.join(folders)}]")
         try:
             with self._own_hydra():
                 config = hydra.compose(config_name, overrides, return_hydra_config=True)
@@ -78,10 +83,6 @@ class Recipes:
         GlobalHydra.instance().clear()
         try:
             with hydra.initialize_config_dir(str(PACKAGED), version_base="1.3"):
-                loader = GlobalHydra.instance().config_loader()
-                for folder in self.user_folders:
-                    loader.get_search_path().append("user", f"file://{folder}")
-                loader.repository.initialize_sources(loader.get_search_path())  # type: ignore[attr-defined]
                 yield
         finally:
             GlobalHydra.instance().hydra = theirs

@@ -4,6 +4,7 @@ import dataclasses
 from dataclasses import dataclass, field
 
 from kernels.errors import InputError
+from kernels.fit import Examples
 from kernels.learners import Learner, Task
 from kernels.metrics import HIGHER_IS_BETTER
 from pipeline import data
@@ -72,6 +73,10 @@ class Contest:
             self._forms[kind] = Preparation.form(learner, self.repeats[0].dataset, self.problem.data)
         return self._forms[kind]
 
+    def training_examples(self, learner: Learner) -> Examples:
+        """The first fold's, which stand for all when work is planned."""
+        return self.repeats[0].prepared(0, self.form(learner)).train
+
     def resolved(self, setting: Setting) -> Setting:
         """With its automatic values filled in from the first fold's training rows; all folds share them."""
         return dataclasses.replace(setting, learner=self._resolved(setting.learner))
@@ -81,7 +86,7 @@ class Contest:
             raise InputError("learner.patience watches the validation loss: set data.validation above 0.")
         form = self.form(learner)
         if form not in self._tasks:
-            self._tasks[form] = self.repeats[0].prepared(0, form).train.task()
+            self._tasks[form] = self.training_examples(learner).task()
         return learner.resolved(self._tasks[form])
 
     def check(self, branch: Branch) -> None:

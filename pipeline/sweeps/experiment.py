@@ -22,7 +22,8 @@ from pipeline.sweeps.contest import Contest
 from pipeline.sweeps.options import MAX_SETTINGS, Halving, Random, Tpe
 from pipeline.sweeps.ranking import best_first, can_win
 from pipeline.sweeps.splits import forget_prepared
-from pipeline.sweeps.trainer import Trainer, all_folds, planned
+from pipeline.sweeps.trainer import Trainer, all_folds, by_problem, planned
+from pipeline.theory import comparison, descent
 
 MAX_FITS = 20_000_000
 _COLUMNS = [
@@ -174,6 +175,7 @@ class Sweep:
         folder.write_table("settings", tables.settings_table(settings))
         winners = [problem["winner"] for problem in problems]
         first = self.contests[0]
+        compared = () if self.study.automatic else self._comparisons(trainer, results)
         return {
             "answer": wording.answer(self.contests, winners, results),
             "notes": notes + wording.run_caveats(self.contests, results),
@@ -184,13 +186,18 @@ class Sweep:
             "headline": _headline(first.metric, winners, results),
             "axes": tables.axes_summary(settings, _continuous_axes(self.study.learners)),
             "problems": problems,
-            "comparisons": self._comparisons(trainer, results, folder),
+            "comparisons": comparison.save(list(itertools.islice(compared, comparison.MAX_FIGURES)), folder),
         }
 
-    def _comparisons(
-        self, trainer: Trainer, results: pd.DataFrame, folder: RunFolder
-    ) -> list[dict[str, Any]]:
-        return []
+    def _comparisons(self, trainer: Trainer, results: pd.DataFrame) -> Iterator[comparison.Comparison]:
+        """Known results whose assumptions hold for this sweep, beside what it measured."""
+
+        def models_of(own: Sequence[Setting]) -> list[Any]:
+            trainer.ensure_models("theory", [(setting, 0, 0) for setting in own])
+            return [trainer.model(setting, 0, 0) for setting in own]
+
+        for problem, own in by_problem(list(trainer.settings.values())).items():
+            yield from descent.compare(own, results, self.contests[problem].training_examples, models_of)
 
 
 def _grid(branches: Sequence[Branch]) -> Iterator[tuple[Branch, dict[str, Any]]]:

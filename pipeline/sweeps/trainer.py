@@ -40,19 +40,22 @@ def all_folds(contest: Contest) -> list[tuple[int, int]]:
     return [(repeat, fold) for repeat in range(len(contest.repeats)) for fold in range(contest.folds)]
 
 
+def by_problem(settings: Sequence[Setting]) -> dict[int, list[Setting]]:
+    groups: dict[int, list[Setting]] = {}
+    for setting in settings:
+        groups.setdefault(setting.problem.index, []).append(setting)
+    return groups
+
+
 def planned(
     contests: Sequence[Contest], settings: Sequence[Setting], share_of_epochs: float = 1
 ) -> list[TrainingShard]:
-    by_problem: dict[int, list[Setting]] = {}
-    for setting in settings:
-        by_problem.setdefault(setting.problem.index, []).append(setting)
-    fits = sum(len(own) * len(all_folds(contests[problem])) for problem, own in by_problem.items())
+    groups = [(contests[problem], own) for problem, own in by_problem(settings).items()]
+    fits = sum(len(own) * len(all_folds(contest)) for contest, own in groups)
     return [
         shard
-        for problem, own in by_problem.items()
-        for shard in plan(
-            contests[problem], own, all_folds(contests[problem]), share_of_epochs, _KEPT_BYTES / fits
-        )
+        for contest, own in groups
+        for shard in plan(contest, own, all_folds(contest), share_of_epochs, _KEPT_BYTES / fits)
     ]
 
 

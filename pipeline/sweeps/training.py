@@ -160,7 +160,7 @@ def plan(
         groups.setdefault(key, []).append(setting)
     batches = []
     for (form, dtype, stop_after, _), group in groups.items():  # type: ignore[misc]
-        examples = contest.repeats[0].prepared(0, form).train
+        examples = contest.training_examples(group[0].learner)
         model_bytes = 8 * examples.X.shape[1] * (contest.classes if contest.classes > 2 else 1)
         group.sort(key=operator.attrgetter("learner.epochs"))
         width = _width([setting.learner for setting in group], examples, share_of_epochs, len(folds))

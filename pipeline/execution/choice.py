@@ -3,12 +3,12 @@
 import contextlib
 import math
 import os
-from collections.abc import Callable
 from pathlib import Path
 
 from kernels.options import Options
 from pipeline.execution import devices
-from pipeline.execution.executor import Executor
+from pipeline.execution.environment import overlaid
+from pipeline.execution.executor import Executor, Workload
 from pipeline.execution.options import LocalExecutor, RayExecutor
 from pipeline.execution.threads import Threads
 
@@ -22,13 +22,14 @@ def usable_cores() -> int:
     return cores
 
 
-def open_executor(options: Options, device: str, core_seconds: Callable[[], float]) -> Executor:
+def open_executor(options: Options, device: str, workload: Workload) -> Executor:
     """Raises InputError when the devices or the cluster cannot give what was asked."""
     if isinstance(options, RayExecutor):
-        from pipeline.execution.cluster.pool import ActorPool
-
-        return ActorPool(options, device, core_seconds)
+        with overlaid():  # importing Ray sets a variable
+            from pipeline.execution.cluster.pool import ActorPool
+        return ActorPool(options, device, workload)
     assert isinstance(options, LocalExecutor)
     workers = options.workers or usable_cores()
-    chosen, reason = devices.choose(device, core_seconds() if device == "auto" else 0.0, workers)
+    core_seconds, width = workload() if device == "auto" else (0.0, None)
+    chosen, reason = devices.choose(device, core_seconds, workers, width)
     return Threads(["cpu"] * workers if chosen[0] == "cpu" else chosen[: options.workers], reason)

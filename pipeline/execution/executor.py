@@ -2,7 +2,10 @@
 
 import abc
 import collections
+import contextlib
+import queue
 import traceback
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +13,8 @@ from pipeline.execution.shard import Arrays, Shard
 from pipeline.execution.worker import run_shards
 
 Batch = list[Shard]  # the shards of one call: one on a CPU, perhaps many on a GPU
+# A job's seconds on one core, and its number of models if known. Only `device=auto` asks for it.
+Workload = Callable[[], tuple[float, int | None]]
 
 
 @dataclass(frozen=True)
@@ -17,7 +22,7 @@ class Outcome:
     """What became of a batch."""
 
     batch: Batch
-    result: list[Arrays] | str  # each shard's arrays, or a traceback
+    result: list[Arrays] | str | None  # each shard's arrays, a traceback, or None if it never began
     device: str = ""
     worker_lost: bool = False
 
@@ -32,6 +37,16 @@ def attempt(batch: Batch, data: Any, device: str) -> list[Arrays] | str:
     except (Exception, SystemExit):
         return traceback.format_exc()
     return results
+
+
+def drained(events: queue.SimpleQueue[Any], timeout: float) -> list[Any]:
+    """All that is in the queue, after waiting at most `timeout` seconds for the first."""
+    found = []
+    with contextlib.suppress(queue.Empty):
+        found.append(events.get(timeout=timeout))
+        while True:
+            found.append(events.get_nowait())
+    return found
 
 
 class Executor(abc.ABC):

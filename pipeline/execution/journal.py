@@ -88,11 +88,13 @@ class Journal:
         with open(self._reader.name, "rb") as file:
             while line := file.readline():
                 try:
-                    checksum, header = int(line[:8], 16), json.loads(line[9:])
+                    header = json.loads(line[9:])
                     length = sum(np.dtype(kind).itemsize * math.prod(s) for _, kind, s in header["arrays"])
                 except (ValueError, TypeError, KeyError):
                     break
-                if not 0 <= length <= size or checksum != zlib.crc32(file.read(length), zlib.crc32(line[9:])):
+                if not 0 <= length <= size:
+                    break
+                if line[:9] != b"%08x " % zlib.crc32(file.read(length), zlib.crc32(line[9:])):
                     break
                 self._remember(header, file.tell())
         self._writer.truncate(self._end)

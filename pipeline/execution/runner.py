@@ -67,7 +67,9 @@ class ShardRunner:
                 raise self._common_fault(len(self.failures) - failed)
             for outcome in self._executor.collect(POLL_SECONDS):
                 shard = outcome.batch[0]
-                if not isinstance(outcome.result, str):
+                if outcome.result is None:
+                    waiting.appendleft(outcome.batch)
+                elif not isinstance(outcome.result, str):
                     self._record(stage, outcome, outcome.result, progress)
                 elif len(outcome.batch) > 1:
                     waiting.extendleft([one] for one in outcome.batch if not self._is_settled(one))

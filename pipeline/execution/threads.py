@@ -1,13 +1,12 @@
 """Workers as threads of this process. The kernels release the GIL."""
 
 import collections
-import contextlib
 import queue
 import threading
 from typing import Any
 
 from pipeline.execution.devices import backend_of
-from pipeline.execution.executor import Batch, Executor, Outcome, attempt
+from pipeline.execution.executor import Batch, Executor, Outcome, attempt, drained
 
 
 class Threads(Executor):
@@ -40,11 +39,7 @@ class Threads(Executor):
                 threading.Thread(target=self._work, args=(device,), name="paclab-worker", daemon=True).start()
 
     def collect(self, timeout: float) -> list[Outcome]:
-        outcomes = []
-        with contextlib.suppress(queue.Empty):
-            outcomes.append(self._outcomes.get(timeout=timeout))
-            while True:
-                outcomes.append(self._outcomes.get_nowait())
+        outcomes = drained(self._outcomes, timeout)
         self._in_flight -= len(outcomes)
         return outcomes
 

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from pipeline.execution.choice import open_executor
+from pipeline.execution.console import say, warn
 from pipeline.execution.errors import RunError
 from pipeline.execution.executor import Executor
 from pipeline.execution.journal import Journal
@@ -20,7 +21,6 @@ from pipeline.execution.runner import ShardRunner
 from pipeline.execution.software import code_version, versions
 from pipeline.execution.worker import one_blas_thread
 from pipeline.runs.claim import resume_command
-from pipeline.runs.console import say, warn
 from pipeline.runs.folder import JOURNAL, RunFolder
 from pipeline.runs.interrupts import Background, termination_as_interrupt
 from pipeline.runs.result import RunResult
@@ -111,8 +111,12 @@ class Attempt:
         return experiment
 
     def connect(self, experiment: Any, device: str) -> Executor:
+        def workload() -> tuple[float, int | None]:
+            settings, core_seconds = experiment.preview()
+            return core_seconds, len(settings) if self.study.kind == "sweep" else None
+
         def connect() -> Executor:
-            executor = open_executor(self.study.executor, device, lambda: experiment.preview()[1])
+            executor = open_executor(self.study.executor, device, workload)
             return self._workers.enter_context(contextlib.closing(executor))
 
         executor = self.timed("connect", connect)

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 from kernels.errors import InputError
 from pipeline import settings
+from pipeline.execution.console import warn
 from pipeline.execution.software import code_version
 from pipeline.runs.attempt import REPORT, Attempt, experiment_for, first_summary
 from pipeline.runs.claim import claimed, locked, refuse_used, resume_command
-from pipeline.runs.console import warn
 from pipeline.runs.folder import JOURNAL, SUMMARY, RunFolder
 from pipeline.runs.result import RunResult
 from pipeline.settings.study import Study

@@ -1,0 +1,1 @@
+"""Workers on Ray. No other part of paclab imports it."""

@@ -1,0 +1,82 @@
+"""The worker process. It is an actor, so its data, compiled code and CUDA context outlive a shard."""
+
+import functools
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+
+from kernels.backends.cuda_probe import NoGpu, working_card
+from pipeline.execution.devices import backend_of
+from pipeline.execution.executor import Batch, attempt
+from pipeline.execution.shard import Arrays
+from pipeline.execution.software import source_digest, versions
+from pipeline.execution.worker import one_blas_thread
+
+DATA_SETS_KEPT = 32
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
+)
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """What a worker says of itself before it is given a shard."""
+
+    device: str
+    versions: dict[str, str]
+    sources: str
+    problem: str | None = None
+
+
+@functools.lru_cache(DATA_SETS_KEPT)
+def _fetched(reference: ray.ObjectRef) -> Any:
+    return ray.get(reference)
+
+
+def assigned_device() -> str:
+    """A worker without a GPU can still see every card, so only the assignment counts."""
+    assigned = ray.get_runtime_context().get_accelerator_ids()["GPU"]
+    if not assigned:
+        return "cpu"
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return f"cuda:{visible.split(',').index(assigned[0]) if visible else assigned[0]}"
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._device = assigned_device()
+
+    def greet(self) -> Greeting:
+        import numba  # noqa: F401  # a node that lacks it must not be given shards
+
+        try:
+            if self._device != "cpu":
+                working_card(int(self._device.removeprefix("cuda:")))
+        except NoGpu as missing:
+            return Greeting("no working GPU", versions(), source_digest(), problem=str(missing))
+        with one_blas_thread():  # loads the BLAS libraries before the first shard
+            return Greeting(backend_of(self._device).describe(), versions(), source_digest())
+
+    def run(self, batch: Batch, data: list[ray.ObjectRef]) -> list[Arrays] | str:
+        """`data` is a list so that Ray passes the reference, and does not unpack the object each time."""
+        return attempt(batch, _fetched(data[0]) if data else None, self._device)
+
+
+_ACTOR: Any = ray.remote(enable_task_events=False, runtime_env={"env_vars": ONE_THREAD})(Worker)
+
+
+def new_worker(**options: Any) -> Any:
+    """An actor's handle. The process starts once a node has room for it."""
+    return _ACTOR.options(**options).remote()
+
+
+def differences(greeting: Greeting) -> list[str]:
+    """The worker's libraries whose versions are not the driver's."""
+    ours = versions()
+    return [f"{name} {text}" for name, text in greeting.versions.items() if ours.get(name, text) != text]
+
+
+def last_line(error: BaseException) -> str:
+    return str(error).strip().rpartition("\n")[2]

@@ -23,13 +23,13 @@ class Recipes:
 
     def __init__(self, config_dirs: Sequence[str]) -> None:
         self.user_folders = [Path(folder).expanduser().resolve() for folder in config_dirs]
+        self.folders = [PACKAGED, *self.user_folders]
         for folder in self.user_folders:
             if not folder.is_dir():
                 raise InputError(f"--config-dir {folder} is not a folder.")
 
     def names(self, group: str) -> list[str]:
-        folders = [PACKAGED, *self.user_folders]
-        return sorted({file.stem for folder in folders for file in (folder / group).glob("*.yaml")})
+        return sorted({file.stem for folder in self.folders for file in (folder / group).glob("*.yaml")})
 
     def require(self, group: str, name: str) -> None:
         names = self.names(group)
@@ -49,14 +49,14 @@ class Recipes:
 
     def read(self, config_name: str, choices: dict[str, str] | None = None) -> dict[str, Any]:
         """One composed config, with interpolations left as they are."""
+        config_name = config_name.removesuffix(".yaml")
         self._refuse_shadow(config_name)
         overrides = [f"{group}={name}" for group, name in (choices or {}).items()]
-        folders = [
-            QuotedString(f"file://{folder}", Quote.single).with_quotes() for folder in self.user_folders
-        ]
-        overrides.append(f"hydra.searchpath=[{','.join(folders)}]")
+        home = next((each for each in self.folders if (each / f"{config_name}.yaml").is_file()), PACKAGED)
+        others = [QuotedString(f"file://{each}", Quote.single) for each in self.folders if each != home]
+        overrides.append(f"hydra.searchpath=[{','.join(each.with_quotes() for each in others)}]")
         try:
-            with self._own_hydra():
+            with _own_hydra(home):
                 config = hydra.compose(config_name, overrides, return_hydra_config=True)
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError) as error:
             cause = str(error).partition("Config search path")[0].strip() or str(error.__cause__)
@@ -71,18 +71,19 @@ class Recipes:
         packaged = PACKAGED / group / f"{name}.yaml"
         if packaged.is_file():  # these have no defaults list, and composing costs 50 ms
             return OmegaConf.to_container(OmegaConf.load(packaged))  # type: ignore[return-value]
-        values = self.read(f"{group}/{name}").get(group) or {}
+        values = self.read("config", {group: name}).get(group) or {}
         if "name" not in values:
             raise InputError(f"{group}/{name}.yaml must say which {group} it presets, in a `name:` line.")
         return values
 
-    @contextlib.contextmanager
-    def _own_hydra(self) -> Iterator[None]:
-        """Works inside another Hydra application too, and leaves that one as it was."""
-        theirs = GlobalHydra.instance().hydra
-        GlobalHydra.instance().clear()
-        try:
-            with hydra.initialize_config_dir(str(PACKAGED), version_base="1.3"):
-                yield
-        finally:
-            GlobalHydra.instance().hydra = theirs
+
+@contextlib.contextmanager
+def _own_hydra(folder: Path) -> Iterator[None]:
+    """Works inside another Hydra application too, and leaves that one as it was."""
+    theirs = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with hydra.initialize_config_dir(str(folder), version_base="1.3"):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = theirs

@@ -1,0 +1,120 @@
+"""CSV and TSV, parsed by Arrow."""
+
+import csv
+import io
+import itertools
+import re
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from kernels.errors import InputError
+from pipeline.data.readers.layout import find_layout, ragged, records
+from pipeline.data.spelling import MISSING
+from pipeline.data.table import Reading, Table, row_text
+
+MARKS = {"point": ".", "comma": ","}
+_NULLS = sorted({*MISSING, *map(str.upper, MISSING), "NaN"})
+
+
+def read(content: bytes, source: str, reading: Reading) -> Table:
+    try:
+        layout = find_layout(content, source, reading)
+    except csv.Error as error:
+        raise _unparsed(source, error) from None
+    rows = Rows(content, source, layout.start, layout.delimiter, layout.width)
+    decimal = MARKS[reading.decimal] if reading.decimal else layout.decimal
+    table = rows.table(layout.names, decimal)
+    table.is_decimal_given = reading.decimal is not None
+    if layout.titles:
+        table.notes.append(f"Skipped {layout.titles} line(s) of text above the table in {source}.")
+    return table
+
+
+class Rows:
+    """The delimited text below line `start`."""
+
+    def __init__(
+        self, content: bytes, source: str, start: int, delimiter: str, width: int, **dialect: Any
+    ) -> None:
+        line_ends = [end.end() for end in itertools.islice(re.finditer(rb"\r\n?|\n|\Z", content), start)]
+        self.content, self.offset = content, line_ends[-1] if start else 0
+        self.source, self.start = source, start
+        self.delimiter, self.width, self.dialect = delimiter, width, dialect
+
+    def table(self, names: list[str] | None, decimal: str | None, **conversion: Any) -> Table:
+        body = memoryview(self.content)[self.offset :]
+        columns = None
+        if self.delimiter != " " and not self.dialect:
+            try:
+                columns = self._parse(body, self.delimiter, decimal, conversion)
+            except pa.ArrowInvalid:
+                columns = None
+        if columns is None or _may_have_blank_rows(columns):
+            tidied = self._tidied()
+            if not tidied:
+                raise InputError(f"{self.source} has no rows of data.")
+            columns = self._parse(tidied, "\t", decimal, conversion)
+        return Table(self.source, len(columns[0]), columns, names, decimal=decimal, place=self.place)
+
+    def place(self, row: int) -> str:
+        found = next(itertools.islice(self._records(), row, None), None)
+        return row_text(row) + (f" (line {self.start + found.start + 1:,})" if found else "")
+
+    def _records(self) -> Any:
+        return records(self.content[self.offset :], self.delimiter, **self.dialect)
+
+    def _parse(self, body: Any, delimiter: str, decimal: str | None, conversion: dict[str, Any]) -> list[Any]:
+        has_quotes = self.content.find(b'"', self.offset) >= 0 or bool(self.dialect)
+        return pyarrow.csv.read_csv(
+            pa.py_buffer(body),
+            pyarrow.csv.ReadOptions(
+                column_names=[str(position) for position in range(self.width)],
+                block_size=min(max(1 << 22, self.width << 14), 1 << 30),
+            ),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
+            pyarrow.csv.ConvertOptions(
+                null_values=_NULLS,
+                true_values=[],
+                false_values=[],
+                decimal_point=decimal or ".",
+                check_utf8=False,
+                **conversion,
+            ),
+        ).columns
+
+    def _tidied(self) -> bytes:
+        """The rows as strict TSV. Arrow takes no blank rows, nor spaces or escapes around quotes."""
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter="\t")
+        try:
+            for record in self._records():
+                if len(record.cells) < self.width or any(map(str.strip, record.cells[self.width :])):
+                    raise ragged(self.source, record, self.width, self.start)
+                writer.writerow(record.cells[: self.width])
+        except csv.Error as error:
+            raise _unparsed(self.source, error) from None
+        return text.getvalue().encode()
+
+
+def _may_have_blank_rows(columns: list[Any]) -> bool:
+    """Whether some row is missing in every column."""
+    import pyarrow.compute as pc
+
+    blank = None
+    for column in columns:
+        if pa.types.is_string(column.type):
+            here = pc.equal(pc.binary_length(pc.ascii_trim_whitespace(column)), 0)
+        elif column.null_count:
+            here = column.is_null()
+        else:
+            return False
+        blank = here if blank is None else pc.and_(blank, here)
+        if not pc.any(blank).as_py():
+            return False
+    return True
+
+
+def _unparsed(source: str, error: Exception) -> InputError:
+    return InputError(f"{source} is not a table of text ({error}): look for a quote that is never closed.")

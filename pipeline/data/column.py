@@ -20,8 +20,8 @@ _TRUTH = {"false": 0.0, "true": 1.0}
 _SHORT_WORDS = {"y", "n", "t", "f", "no", "ok"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d{{1,2}},? \d{{4}})"
-    r"(?:[ T]\d.*)?",
+    rf"(?:\d{{1,4}}([-/.])\d{{1,2}}\1\d{{1,4}}|\d{{1,2}}[- ]{_MONTH}[- ]\d{{2,4}}"
+    rf"|{_MONTH} \d{{1,2}},? \d{{4}})(?:[ T]\d.*)?",
     re.IGNORECASE,
 )
 _QUANTITY = re.compile(r"[-+(<>~]? ?[$€£¥]? ?-?\d[\d., ]*[^\d\s]{0,8}")

@@ -43,7 +43,7 @@ class Encoding:
     @classmethod
     def fit(cls, train: Inputs, options: DataOptions, bits: bool = False) -> "Encoding":
         numbers, used = train.numbers, None
-        rows, width = numbers.shape
+        width = numbers.shape[1]
         if is_sparse(numbers) and not bits:  # Winnow's unused weights are 1, and count in its threshold
             is_used = np.zeros(width, bool)
             is_used[numbers.indices] = True
@@ -113,7 +113,7 @@ class Encoding:
             numbers = _columns(numbers, self.used)
         if inputs.has_missing_numbers:
             numbers = _filled(numbers, self.fill)
-        codes = [self._level_codes(inputs, column) for column in range(len(self.levels))]
+        codes = [self._level_codes(inputs, column)[own] for column, own in enumerate(inputs.codes.T)]
         if len(self.binned):
             values = dense(numbers[:, self.binned])
             bins = np.zeros(values.shape, np.int32)
@@ -125,10 +125,14 @@ class Encoding:
             numbers = (numbers > 0).astype(np.float64)
         return self._joined(numbers, np.stack(codes, axis=1)) if codes else numbers
 
+    def unseen(self, inputs: Inputs, column: int) -> list[str]:
+        """The categories of a column that training never saw."""
+        pairs = zip(inputs.levels[column], self._level_codes(inputs, column), strict=True)
+        return [level for level, code in pairs if level and code < 0]
+
     def _level_codes(self, inputs: Inputs, column: int) -> np.ndarray:
-        """−1 for a category that training never saw."""
-        known = positions_in(self.levels[column], inputs.levels[column], self.ignore_case)
-        return np.array(known, np.int32)[inputs.codes[:, column]]
+        """Training's code for each of the column's levels, or −1."""
+        return np.array(positions_in(self.levels[column], inputs.levels[column], self.ignore_case), np.int32)
 
     def _joined(self, numbers: Any, codes: np.ndarray) -> Any:
         rows, width = numbers.shape

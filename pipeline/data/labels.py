@@ -105,7 +105,7 @@ def _check_count(classes: int, column: Column) -> None:
     if classes > MAX_CLASSES:
         raise InputError(
             f"{column.table.source}: the label '{column.name}' has {classes:,} values, and the limit is "
-            f"{MAX_CLASSES:,} classes. Set data.label to another column, or data.task=regression for a number."
+            f"{MAX_CLASSES:,} classes. Check data.label, or set data.task=regression for a number."
         )
 
 

@@ -184,7 +184,7 @@ def _check_labels(dataset: Dataset) -> None:
         if unseen := np.setdiff1d(dataset.y[len(y) :], y).astype(int).tolist():
             raise InputError(
                 f"The test file has the label(s) {listed([dataset.class_names[code] for code in unseen])}, "
-                f"which {dataset.name} lacks. Give both files the same labels, or choose some with data.classes."
+                f"which {dataset.name} lacks. Correct them, or choose the labels to use with data.classes."
             )
 
 

@@ -93,7 +93,8 @@ class LabelledData(DataOptions):
     )
     letter_case: str | None = option(
         None,
-        "Whether `Yes` and `yes` are one value. Automatic: they are, but codes such as `A` and `a` are refused.",
+        "Whether `Yes` and `yes` are one value. "
+        "Automatic: they are, but a column of codes such as `A` and `a` is refused.",
         choices=("ignore", "keep"),
     )
 

@@ -45,7 +45,7 @@ class Preparation:
         bits: bool = False,
         centre: bool = True,
     ) -> "Preparation":
-        """`bits` makes every feature 0 or 1, for Winnow. Centring would give a bias to a learner without one."""
+        """`bits` makes every feature 0 or 1, for Winnow. A learner without a bias must not `centre`."""
         train = dataset.inputs.rows(train_rows)
         encoding = Encoding.fit(train, options, bits)
         centres = scales = None
@@ -62,6 +62,11 @@ class Preparation:
     def feature_names(self) -> Sequence[str]:
         """Of the weights that `unscaled` returns."""
         return FeatureNames(self.encoding, self.schema)
+
+    def trained_name(self, column: int) -> str:
+        """The name of a column of `features`."""
+        slots = self.encoding.slots
+        return self.feature_names[column if isinstance(slots, slice) else slots[column]]
 
     def features(self, dataset: Dataset, rows: np.ndarray) -> Any:
         """What the learners see of these rows."""
@@ -155,7 +160,7 @@ def _class_weights(dataset: Dataset, rows: np.ndarray, options: DataOptions) -> 
         return 1 / np.where(totals > 0, totals, 1)
     if dataset.classes != 2:
         raise InputError(
-            f"data.class_weight={options.class_weight} does not fit a label with {dataset.classes or 'no'} classes: "
+            f"data.class_weight={options.class_weight} does not fit {dataset.classes or 'no'} classes: "
             "a number needs two, and `balanced` two or more. data.weight takes a column of weights."
         )
     return np.array([1.0, options.class_weight])

@@ -137,8 +137,9 @@ class Schema:
         if too_large.any():
             at = int(np.argmax(too_large))
             row, column = cell_of(numbers, at)
+            name = self.name_of(self.numeric_positions()[column])
             raise InputError(
-                f"{table.source}, column '{self.name_of(self.numeric_positions()[column])}', {table.place(row)}: "
+                f"{table.source}, column '{name}', {table.place(row)}: "
                 f"{values[at]:g} is {'infinite' if np.isinf(values[at]) else 'too large'}. Correct it, "
                 "or leave it empty if it is missing."
             )

@@ -51,7 +51,7 @@ def split(
     fold_of = np.full(len(strata), -1)
     if folds > len(rest):
         raise InputError(
-            f"data.folds={folds} needs as many {noun} besides the test's, and there are {len(rest)}: lower it."
+            f"data.folds={folds} is more than the {len(rest)} {noun} outside the test: lower it."
         )
     if folds > 1:
         fold_of[rest] = np.arange(len(rest)) % folds

@@ -22,7 +22,7 @@ def read_table(path: Path, reading: Reading) -> Table:
     if path.suffix.lower() in _SPREADSHEETS:
         raise InputError(f"{path.name} is a spreadsheet: save it as CSV (UTF-8).")
     content = _content_of(path)
-    if content.startswith(b"PAR1") and content.endswith(b"PAR1") or path.suffix.lower() == ".parquet":
+    if (content.startswith(b"PAR1") and content.endswith(b"PAR1")) or path.suffix.lower() == ".parquet":
         table = arrays.read_parquet(content, path.name)
     elif content.startswith(b"PK\x03\x04") or path.suffix.lower() == ".npz":
         table = arrays.read_npz(content, path.name)

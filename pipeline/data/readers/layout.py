@@ -76,7 +76,7 @@ def find_layout(content: bytes, source: str, reading: Reading) -> Layout:
 
 def ragged(source: str, record: Record, width: int, skipped: int = 0) -> InputError:
     return InputError(
-        f"{source}, line {skipped + record.start + 1:,} has {len(record.cells)} cells, where the table's rows "
+        f"{source}, line {skipped + record.start + 1:,} has {len(record.cells)} cell(s), where the rows "
         f"have {width}. Look there for a missing cell, a note, or a delimiter or quote inside a value; "
         "or set data.delimiter."
     )

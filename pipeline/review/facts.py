@@ -1,6 +1,6 @@
 """The report's short facts: its headline numbers, what was tried, on what data, and with what."""
 
-from pipeline.review.record import Axis, Record, problem_name, rows_of
+from pipeline.review.record import Axis, Record, problem_name
 from pipeline.review.tables import interval
 from pipeline.review.text import counted, in_words, is_number, shortened, shown
 
@@ -10,7 +10,7 @@ _DATA_NAMES = {"log10_determinant": "log₁₀ determinant", "condition": "condi
 
 def _statuses(record: Record) -> str:
     counts = record.ranked["status"].value_counts()
-    return ", ".join(f"{count:,} {in_words(str(status))}" for status, count in counts.items())
+    return ", ".join(f"{count:,} {status}" for status, count in counts.items())
 
 
 def tiles(record: Record) -> list[tuple[str, str, str]]:
@@ -32,12 +32,13 @@ def tiles(record: Record) -> list[tuple[str, str, str]]:
         problems = ("Problems", f"{len(record.problems):,}", counted(len(winners), "winner"))
         return [problems, ("Ranked by", record.score_name, ""), tried]
     (winner,) = winners
-    close = [row for row in rows_of(results.head(100)[1:]) if is_number(row.get("gap_low"))]
-    tied = sum(row["gap_low"] <= 0 <= row["gap_high"] for row in close)
-    remark = f"{tied} of the next {len(close)} are within noise of it" if close else "used to choose it"
     found = [
         ("Winner", winner["learner"], winner["label"].removeprefix(winner["learner"]).strip()),
-        (record.score_name[0].upper() + record.score_name[1:], shown(winner["score"]), remark),
+        (
+            record.score_name[0].upper() + record.score_name[1:],
+            shown(winner["score"]),
+            "what it was chosen by",
+        ),
     ]
     if is_number(score := (winner["test"] or {}).get(summary["metric"])):
         remark = f"95% interval {interval(*winner['test_interval'])}" if winner["test_interval"] else ""

@@ -88,7 +88,7 @@ def panels(
     size: tuple[float, float] | None = None,
     left: float = 0.75,
     right: float = 0.2,
-    bottom: float = 0.55,
+    bottom: float = 0.52,
     legend: Sequence[tuple[str, dict[str, Any]]] = (),
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels. `size` is one panel's and the margins are around each, in inches.
@@ -110,7 +110,7 @@ def panels(
     for index in range(count):
         x, y = index % columns * step_x + left, (rows - 1 - index // columns) * step_y + bottom
         ax = figure.add_axes((x / whole_x, y / whole_y, width / whole_x, height / whole_y))
-        ax.xaxis.set_label_coords(0.5, -(bottom - 0.21) / height)
+        ax.xaxis.set_label_coords(0.5, -0.3 / height)
         ax.yaxis.set_label_coords(-(left - 0.19) / width, 0.5)
         scale(ax.xaxis)
         scale(ax.yaxis)
@@ -121,21 +121,33 @@ def panels(
     return figure, axes
 
 
-class _RoundPowers(Locator):
-    """At most seven round ticks on a log axis, however many decades it spans."""
+def inches(axis: Axis) -> float:
+    """An axis's length on paper."""
+    box, figure = axis.axes.get_position(), axis.axes.figure
+    is_across = axis is axis.axes.xaxis
+    return (box.width * figure.bbox.width if is_across else box.height * figure.bbox.height) / figure.dpi
 
+
+def round_ticks(low: float, high: float, most: int) -> np.ndarray:
+    """At most `most` round numbers, evenly spread on a log scale from `low` to `high`."""
+    if high < 5 * low:
+        ticks = np.asarray(MaxNLocator(most - 1, steps=[1, 2, 5, 10]).tick_values(low, high))
+        return ticks[(ticks >= low) & (ticks <= high)]
+    powers = np.arange(math.floor(math.log10(low)), min(math.ceil(math.log10(high)), 307) + 1)
+    for leads in ((1, 2, 5), (1, 3), (1,)):
+        ticks = np.outer(10.0**powers, leads).ravel()
+        ticks = ticks[(ticks >= low * 0.999) & (ticks <= high * 1.001)]
+        if len(ticks) <= most:
+            break
+    return ticks[:: math.ceil(len(ticks) / most) or 1]
+
+
+class _RoundPowers(Locator):
     def __call__(self) -> Any:
-        assert self.axis is not None
+        assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
-        if high < 4 * low:
-            return MaxNLocator(4).tick_values(low, high)
-        powers = np.arange(math.floor(math.log10(low)), min(math.ceil(math.log10(high)), 307) + 1)
-        for leads in ((1, 2, 5), (1, 3), (1,)):
-            ticks = np.outer(10.0**powers, leads).ravel()
-            ticks = ticks[(ticks >= low) & (ticks <= high)]
-            if len(ticks) <= 7:
-                break
-        return ticks[:: math.ceil(len(ticks) / 7) or 1]
+        room = inches(self.axis) / (0.42 if self.axis is self.axis.axes.xaxis else 0.3)
+        return round_ticks(low, high, int(np.clip(room, 3, 8)))
 
 
 def tick_text(value: float) -> str:
@@ -150,7 +162,7 @@ def scale(axis: Axis, log: bool = False, whole: bool = False) -> None:
     """Give an axis a few plainly written ticks, on a log scale or at whole numbers if asked."""
     if log:
         (axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale)("log")
-    axis.set_major_locator(_RoundPowers() if log else MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+    axis.set_major_locator(_RoundPowers() if log else MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
 

@@ -43,6 +43,18 @@ def interval(low: Any, high: Any, digits: int = 3) -> str:
     return f"{shown(low, digits)} to {shown(high, digits)}" if is_number(low) and is_number(high) else "–"
 
 
+def _measure(heading: str, key: str, is_detail: bool = False) -> Column:
+    """Ordinary scores get four decimals each, so that they line up."""
+
+    def write(row: Row) -> str:
+        value = row[key]
+        return (
+            f"{value:.4f}" if is_number(value) and (value == 0 or 0.001 <= abs(value) < 100) else shown(value)
+        )
+
+    return Column(heading, key, write, is_detail)
+
+
 def _gap(row: Row) -> str:
     if row["gap"] is None:
         return "–"
@@ -65,9 +77,9 @@ def _sweep_columns(record: Record, setting: list[Column]) -> list[Column]:
     return [
         Column("rank", "rank"),
         *setting,
-        Column(record.score_name, "score"),
+        _measure(record.score_name, "score"),
         Column("gap to winner", "gap", _gap),
-        *(Column(in_words(key), key, is_detail=True) for key in others),
+        *(_measure(in_words(key), key, is_detail=True) for key in others),
         Column("epochs", "epochs"),
         Column("mistakes", "mistakes", is_detail=True),
         Column("status", "status"),

@@ -7,7 +7,7 @@ from typing import Any
 
 # Control characters, the marks that reverse writing direction, and what XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]*@")
+_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]*(?=@)|([?&]password=)[^&\s'\"]*")
 _WORDS = {"val": "validation", "train": "training", "auc": "AUC", "f1": "F1", "mse": "MSE", "r2": "R²"}
 
 
@@ -18,7 +18,7 @@ def printable(text: Any) -> str:
 
 def redacted(text: str) -> str:
     """`text` without the passwords in its URIs."""
-    return _PASSWORD.sub(r"\1***@", text)
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def shortened(text: Any, length: int) -> str:

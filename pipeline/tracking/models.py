@@ -20,7 +20,7 @@ _REQUIREMENTS = ("mlflow", "numpy", "scipy", "pandas", "pyarrow", "numba", "plat
 
 def send_models(client: MlflowClient, parent: Run, record: Record, step: Callable[[], None]) -> None:
     """Log each winner once, as `model`, or as `model_<problem>` when there are several problems."""
-    problems = [problem for problem in record.problems if problem.get("winner")] if record.is_sweep else []
+    problems = [problem for problem in record.problems if (problem.get("winner") or {}).get("model")]
     if not problems:
         return
     experiment, run = parent.info.experiment_id, parent.info.run_id

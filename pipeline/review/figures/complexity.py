@@ -8,7 +8,17 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.review.figures.parts import RULE, Levels, Plot, Style, columns_of, evenly, line_styles, varying
+from pipeline.review.figures.parts import (
+    RULE,
+    Levels,
+    Plot,
+    Style,
+    columns_of,
+    evenly,
+    label_left,
+    line_styles,
+    varying,
+)
 from pipeline.review.record import Axis, Record, Row, best_rows, problem_name, rows_of
 from pipeline.review.style import GREY, colour_of, panels, scale, spans_decades
 from pipeline.review.text import shortened, shown
@@ -53,8 +63,7 @@ def _rules(ax: Axes, sign: str, values: list[float]) -> None:
 def _share_axes(grid: list[Axes], y_label: str, y_range: tuple[float, float], sizes: np.ndarray) -> None:
     for ax in grid:
         ax.set(ylim=y_range, xlim=(np.nanmin(sizes) / 1.1, np.nanmax(sizes) * 1.1))
-        if ax.get_position().x0 == grid[0].get_position().x0:
-            ax.set_ylabel(y_label)
+    label_left(grid, y_label)
 
 
 def error_curves(record: Record, most: int) -> Iterator[Plot]:
@@ -81,7 +90,7 @@ def error_curves(record: Record, most: int) -> Iterator[Plot]:
         ax.set_title(shortened(problem_name(problem), 36))
     name = record.summary["error_name"]
     _share_axes([ax for ax, _ in drawn], name, (floor, 1.5 * min(np.nanmax(known), 1e6 * max(epsilons))), m)
-    caption = f"The median {name} over the trials, with bands from the 25th to the 75th and the 5th to the 95th percentile."
+    caption = f"The median {name} over the trials. The bands hold the middle 50% and the middle 90% of them."
     yield Plot("error", "Error against sample size", caption, figure)
 
 

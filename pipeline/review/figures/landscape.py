@@ -9,9 +9,18 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pipeline.review.figures.parts import DIVERGED, WINNER, Levels, Plot, at_top, line_styles, varying
+from pipeline.review.figures.parts import (
+    DIVERGED,
+    WINNER,
+    Levels,
+    Plot,
+    at_top,
+    label_left,
+    line_styles,
+    varying,
+)
 from pipeline.review.record import Axis, Record, numbers_of
-from pipeline.review.style import FAINT, INK, colour_of, panels, scale, spans_decades
+from pipeline.review.style import FAINT, INK, colour_of, inches, panels, scale, spans_decades
 from pipeline.review.text import shown
 
 MOST_EFFECTS, MOST_MAPS = 9, 6
@@ -25,8 +34,9 @@ class Scores:
         self.values = np.where(self.diverged, np.nan, numbers_of(rows["score"]))
         self.name = record.score_name
         self.is_higher_better = record.summary["higher_is_better"]
-        self.has_winner = not np.isnan(self.values[0])
-        known = self.values[~np.isnan(self.values)] if self.has_winner else np.array([0.0, 1.0])
+        self.has_scores = not np.isnan(self.values[0])
+        self.first_won = self.has_scores and rows["rank"].iloc[0] == 1
+        known = self.values[~np.isnan(self.values)] if self.has_scores else np.array([0.0, 1.0])
         self.low, self.high = known.min(), known.max()
         # A setting on the verge of diverging would otherwise flatten all the others.
         if self.is_higher_better:
@@ -46,14 +56,13 @@ class Scores:
         diverged = pd.Series(self.diverged[chosen]).groupby(cells[chosen]).mean()
         return pd.DataFrame({"best": best, "median": groups.median(), "diverged": diverged})
 
-    def label(self, ax: Axes, is_first: bool) -> None:
-        scale(ax.yaxis, self.log)
-        margin = 0.07 * (self.high - self.low)
-        ax.set_ylim(
-            (self.low / 1.3, self.high * 1.3) if self.log else (self.low - margin, self.high + margin)
-        )
-        if is_first:
-            ax.set_ylabel(self.name)
+    def label(self, ax: Axes, drawn: list[float]) -> None:
+        """Make this the y axis of a panel, as far as the `drawn` scores go."""
+        low, high = np.clip([np.nanmin(drawn), np.nanmax(drawn)], self.low, self.high)
+        log = self.log and spans_decades([low, high])
+        margin = 0.08 * ((high - low) or (self.high - self.low))
+        scale(ax.yaxis, log)
+        ax.set_ylim((low / 1.3, high * 1.3) if log else (low - margin, high + margin))
 
     def colours(self, values: np.ndarray) -> np.ndarray:
         """Bright is good, and most of the colours go to the scores near the best."""
@@ -73,12 +82,14 @@ def _contest_axes(record: Record, rows: pd.DataFrame) -> list[Axis]:
 def effects(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
     scores, learner = Scores(record, rows), rows["learner"].to_numpy()
     axes = (varying([Axis("learner", [], False, False)], rows) + _contest_axes(record, rows))[:MOST_EFFECTS]
-    if not axes or not scores.has_winner:
+    if not axes or not scores.has_scores:
         return
     learners = [name for name in record.learners if name in learner]
     legend = [(name, {"color": colour_of(name), "marker": "o"}) for name in learners] + [("winner", WINNER)]
     legend += [("all diverged", DIVERGED)] if scores.diverged.any() else []
     figure, grid = panels(len(axes), legend=legend, bottom=0.62)
+    # The hyperparameters share one scale, so that their effects compare. The learners have their own.
+    drawn = {is_learner: [scores.values[0]] for is_learner in (False, True)}
     for ax, axis in zip(grid, axes, strict=True):
         levels = Levels(axis, rows[axis.name], most=100)
         present = [name for name in learners if (levels.codes[learner == name] >= 0).any()]
@@ -89,6 +100,7 @@ def effects(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
             )
             x, colour = levels.places[found.index] + shift, colour_of(name)
             best, median = found["best"].to_numpy(), found["median"].to_numpy()
+            drawn[axis.name == "learner"] += [*best, *median]
             if levels.is_numeric:
                 ax.fill_between(x, best, median, color=colour, alpha=0.14, lw=0)
                 ax.plot(x, best, color=colour, marker="o" if len(x) <= 20 else "", ms=3)
@@ -99,7 +111,9 @@ def effects(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
             if name == learner[0]:
                 ax.plot(levels.x[0] + shift, scores.values[0], **WINNER)
         levels.label_line(ax)
-        scores.label(ax, ax.get_position().x0 == grid[0].get_position().x0)
+    for ax, axis in zip(grid, axes, strict=True):
+        scores.label(ax, drawn[axis.name == "learner"])
+    label_left(grid, scores.name)
     caption = (
         f"The best {scores.name} at each value of an axis, whatever the other axes hold. "
         "The shading reaches to the median setting, so a thin one means that the rest matters little."
@@ -129,9 +143,7 @@ def _heat_map(ax: Axes, scores: Scores, own: np.ndarray, across: Levels, up: Lev
     ax.plot(x[diverged == 1], y[diverged == 1], **{**DIVERGED, "ms": size, "mew": size / 5})
     some = (diverged > 0) & (diverged < 1)
     ax.plot(x[some] + 0.3, y[some] + 0.3, "o", mfc="white", mec=INK, mew=0.5, ms=size / 1.8)
-    has_numbers = (
-        width <= ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / 0.42 and height <= 6
-    )
+    has_numbers = width <= inches(ax.xaxis) / 0.42 and height <= 6
     for column, row, value in zip(x, y, best, strict=True) if has_numbers else ():
         if not np.isnan(value):
             ink = INK if image[row, column, 1] > 0.62 else "white"
@@ -144,14 +156,14 @@ def _heat_map(ax: Axes, scores: Scores, own: np.ndarray, across: Levels, up: Lev
                 size=7,
                 color=ink,
             )
-    if own[0] and scores.has_winner and min(across.codes[0], up.codes[0]) >= 0:
+    if own[0] and scores.first_won and min(across.codes[0], up.codes[0]) >= 0:
         offset = 0.3 * has_numbers
         ax.plot(across.codes[0] - offset, up.codes[0] + offset, **{**WINNER, "ms": 10})
     ax.set(xlim=(-0.5, width - 0.5), ylim=(-0.5, height - 0.5))
     ax.grid(False)
     ax.spines[:].set_visible(False)
-    across.label_cells(ax.xaxis, 5)
-    up.label_cells(ax.yaxis, 7)
+    across.label_cells(ax.xaxis)
+    up.label_cells(ax.yaxis)
 
 
 def _colour_bar(figure: Figure, beside: Axes, scores: Scores) -> None:
@@ -169,6 +181,7 @@ def _colour_bar(figure: Figure, beside: Axes, scores: Scores) -> None:
     scale(bar.yaxis, scores.log)
     bar.set(xticks=[], ylabel=scores.name)
     bar.yaxis.set(ticks_position="right", label_position="right")
+    bar.set_ylim(scores.low, scores.high)
     bar.yaxis.set_label_coords(5.4, 0.5)
     bar.grid(False)
     bar.spines[:].set_visible(False)
@@ -177,8 +190,9 @@ def _colour_bar(figure: Figure, beside: Axes, scores: Scores) -> None:
 def heat_maps(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
     if not (pairs := _pairs(record, rows)):
         return
+    rows = rows[rows["learner"].isin([learner for learner, _, _ in pairs])]
     scores = Scores(record, rows)
-    legend = [("winner", WINNER)] if scores.has_winner else []
+    legend = [("winner", WINNER)] if scores.first_won else []
     if scores.diverged.any():
         legend += [
             ("diverged", DIVERGED),
@@ -192,7 +206,7 @@ def heat_maps(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
             ax, scores, own, *(Levels(axis, rows[axis.name].where(own), 64, bins) for axis in (across, up))
         )
         ax.set_title(learner, color=colour_of(learner))
-    if scores.has_winner:
+    if scores.has_scores:
         _colour_bar(figure, grid[0], scores)
     caption = (
         f"The best {scores.name} in each cell, over any other axes. Brighter is better; white was not tried."
@@ -204,7 +218,7 @@ def across_problems(record: Record) -> Iterator[Plot]:
     rows = record.ranked.drop_duplicates(["problem", "learner"])
     axes = varying((axis for axis in record.axes if axis.problem), rows)[:MOST_EFFECTS]
     scores = Scores(record, rows)
-    if not axes or not scores.has_winner:
+    if not axes or not scores.has_scores:
         return
     styles = dict(zip(record.learners, line_styles(record.learners), strict=True))
     figure, grid = panels(len(axes), legend=list(styles.items()), bottom=0.62)

@@ -12,7 +12,7 @@ from matplotlib.axis import Axis as Ruler
 from matplotlib.figure import Figure
 
 from pipeline.review.record import Axis, numbers_of
-from pipeline.review.style import DASHES, GREY, INK, MARKERS, colour_of, scale, tick_text
+from pipeline.review.style import DASHES, GREY, INK, MARKERS, colour_of, inches, round_ticks, scale, tick_text
 from pipeline.review.text import is_number, shortened, shown
 
 Style = dict[str, Any]
@@ -53,6 +53,12 @@ def at_top(ax: Axes, x: Any, **style: Any) -> None:
     """Markers on a panel's top edge, for what lies off the scale."""
     if len(x):
         ax.plot(x, np.ones(len(x)), transform=ax.get_xaxis_transform(), clip_on=False, **style)
+
+
+def label_left(grid: list[Axes], text: str) -> None:
+    for ax in grid:
+        if ax.get_position().x0 == grid[0].get_position().x0:
+            ax.set_ylabel(text)
 
 
 def value_text(value: Any) -> str:
@@ -97,7 +103,7 @@ class Levels:
         ax.set_xlabel(shortened(self.name, 40))
         scale(ax.xaxis, self.log, whole=all(isinstance(value, int) for value in self.values))
         texts = [value_text(value) for value in self.values]
-        room = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi / 0.07  # in characters
+        room = inches(ax.xaxis) / 0.07  # in characters
         if not self.is_numeric:
             is_tight = len(texts) * (max(map(len, texts)) + 1) > room
             ax.set_xticks(
@@ -116,10 +122,18 @@ class Levels:
                     kept.append(at)
             ax.set_xticks(self.places[kept], [texts[at] for at in kept])
 
-    def label_cells(self, ruler: Ruler, most: int) -> None:
+    def label_cells(self, ruler: Ruler) -> None:
         """Make this an axis of a heat map, whose cells lie at 0, 1, 2 and so on."""
-        shown_at = range(0, len(self.values), -(-len(self.values) // most))
-        ruler.set_ticks(list(shown_at), [value_text(self.values[at]) for at in shown_at])
+        texts = [value_text(value) for value in self.values]
+        each = 0.07 * (max(map(len, texts)) + 1) if ruler is ruler.axes.xaxis else 0.24
+        most, cells = int(np.clip(inches(ruler) / each, 2, 10)), np.arange(len(texts))
+        if self.log and len(texts) > most:
+            ticks = round_ticks(self.places[int(self.has_zero)], self.places[-1], min(most, 7))
+            cells = np.interp(np.log(ticks), np.log(self.places), cells)
+            ruler.set_ticks(cells, [tick_text(tick) for tick in ticks])
+        else:
+            step = -(-len(texts) // most)
+            ruler.set_ticks(cells[::step], texts[::step])
         ruler.set_label_text(shortened(self.name, 30))
 
 

@@ -25,7 +25,8 @@ def training_curves(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
     names = list(dict.fromkeys(name for choice in choices for name in [n for n in choice if n in has][:1]))
     if not names:
         return
-    styles = [{**style, "marker": ""} for style in line_styles(best["learner"])]
+    styles = [{**style, "marker": "", "lw": 1.1} for style in line_styles(best["learner"])]
+    styles[0]["lw"] = 2
     figure, grid = panels(len(names), legend=list(zip(best["label"], styles, strict=True)))
     for ax, name in zip(grid, names, strict=True):
         setting, epoch, value = columns_of(curves, "setting", "epoch", name)
@@ -36,10 +37,10 @@ def training_curves(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
         scale(ax.xaxis, spans_decades(epoch, 100), whole=True)
         scale(ax.yaxis, spans_decades(value))
         ax.set(xlabel="epoch", ylabel=_CAPTIONS.get(name, in_words(name)))
-    caption = "The best settings, best first."
+    caption = "The best settings; the best is drawn thick."
     if best["learner"].nunique() > 1:
         caption = (
-            "The best settings, with every learner among them. Each has its own loss, so compare shapes."
+            "The best settings, with every learner among them. Each has its own loss: compare only shapes."
         )
     yield Plot("curves", "Training curves", caption, figure)
 
@@ -48,7 +49,7 @@ def confusion(winner: dict[str, Any]) -> Iterator[Plot]:
     if not winner.get("confusion"):
         return
     counts = np.array(winner["confusion"]["counts"])
-    caption = "The winner's predictions, shaded by their share of each true class."
+    caption = "The winner on the test rows, shaded by the share of each true class."
     if len(counts) > MOST_CLASSES:
         caption += f" These are the {MOST_CLASSES} largest of {len(counts):,} classes."
     kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CLASSES])
@@ -68,6 +69,7 @@ def confusion(winner: dict[str, Any]) -> Iterator[Plot]:
     ax.set_xticks(range(len(kept)), labels, **slant)
     ax.set_yticks(range(len(kept)), labels)
     ax.set(xlabel="predicted class", ylabel="true class")
+    ax.xaxis.set_label_coords(0.5, -(0.3 + is_tight * 0.65 * longest) / side)
     ax.tick_params(length=0)
     ax.grid(False)
     ax.spines[:].set_visible(False)
@@ -84,9 +86,7 @@ def residuals(winner: dict[str, Any]) -> Iterator[Plot]:
     ax.axhline(0, **RULE)
     ax.plot(predicted, actual - predicted, "o", color=colour_of(winner["learner"]), ms=3, alpha=0.5, mew=0)
     ax.set(xlabel="predicted value", ylabel="actual − predicted")
-    caption = (
-        f"The winner's errors on {len(actual):,} rows. A pattern is something that a linear model misses."
-    )
+    caption = f"The winner's errors on {len(actual):,} test rows. A pattern shows what the model misses."
     yield Plot("residuals", "Residuals", caption, figure)
 
 
@@ -109,4 +109,4 @@ def largest_weights(winner: dict[str, Any]) -> Iterator[Plot]:
     ax.set(yticks=[], ylim=(len(names) - 0.4, -0.6), xlabel="weight")
     ax.spines["left"].set_visible(False)
     ax.grid(axis="x")
-    yield Plot("weights", "Largest weights", "The winner's largest weights, by feature.", figure)
+    yield Plot("weights", "Largest weights", "On the scaled features, where sizes compare.", figure)

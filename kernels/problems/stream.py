@@ -1,0 +1,242 @@
+"""The examples of a batch of trials, a block at a time."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kernels.backends.base import Backend
+from kernels.backends.cpu import CPU
+from kernels.online.rows import WORD, aligned, words_for
+from kernels.portable import Array
+from kernels.problems import drawing, labelling
+from kernels.problems.concepts import Concept, Parity
+from kernels.problems.distributions import Boolean, Gaussian, Rows, Source, Sphere
+from kernels.problems.problem import check_problem, density_of, draw_targets, margin_of, task_of
+from kernels.random import Purpose, key_for
+
+ROW_MULTIPLE = 4  # a block starts and ends on a whole counter, whatever the dimension
+
+
+@dataclass
+class Block:
+    """Consecutive examples of every trial. Its arrays last until the stream's next block is drawn."""
+
+    stream: "Stream"
+    y: Array  # [T, rows]
+    words: Array = None  # [T, rows, words], where the inputs are bits
+    floats: Array = None
+
+    @property
+    def X(self) -> Array:
+        """[T, rows, d]."""
+        if self.floats is None:
+            self.floats = self.stream.unpacked(self.words)
+        return self.floats
+
+
+class Stream:
+    """Example i of a trial depends only on (seed, stream, trial, i), and not on how blocks are cut.
+
+    A `clean` stream has the same targets, other inputs and no noise: it is a test set.
+    """
+
+    def __init__(
+        self,
+        distribution: Source,
+        concept: Concept | None,
+        trials: range,
+        *,
+        seed: int,
+        stream: int,
+        real: Any,
+        backend: Backend,
+        clean: bool = False,
+    ) -> None:
+        self.distribution, self.concept, self.trials = distribution, concept, trials
+        self.seed, self.real, self.backend, self.clean = seed, real, backend, clean
+        self.task = task_of(distribution, concept, is_pac=True)
+        self.dim, self.count = self.task.inputs, len(trials)
+        self.targets = None if concept is None else draw_targets(distribution, concept, seed, stream, trials)
+        self.shuffle_key = key_for(seed, stream, Purpose.SHUFFLE)
+        self._input_key = key_for(seed, stream, Purpose.TEST_INPUTS if clean else Purpose.INPUTS)
+        self._label_key = key_for(seed, stream, Purpose.LABELS)
+        self._buffers: dict[str, Array] = {}
+
+    def draw(self, first: int, rows: int) -> Block:
+        """At least `rows` examples, from the example `first`, which is a multiple of ROW_MULTIPLE."""
+        rows += -rows % ROW_MULTIPLE
+        if isinstance(self.distribution, Rows):
+            return self._resampled(self.distribution, first, rows)
+        block = Block(self, self._buffer("y", (self.count, rows)))
+        if isinstance(self.distribution, Boolean):
+            block.words = self._bits(first, rows)
+        else:
+            block.floats = self._normals(first, rows)
+        self.label(block, first)
+        if isinstance(self.distribution, Gaussian):
+            block.floats = self._shaped(block.floats)
+        return block
+
+    def label(self, block: Block, first: int = 0) -> None:
+        """Fills in the labels of inputs that are bits or standard normals."""
+        assert self.concept is not None
+        scores = self._scores(block, first)
+        rule = (
+            "logistic" if self.concept.labels == "softmax" and scores.shape[2] == 1 else self.concept.labels
+        )
+        if self.clean or (rule in ("sign", "value") and not self.concept.noise):
+            if scores.shape[2] > 1:
+                block.y[...] = scores.argmax(axis=2)
+            else:
+                block.y[...] = scores[:, :, 0] if rule == "value" else scores[:, :, 0] >= 0
+        else:
+            draw = self.backend.bind(labelling.draw_labels, real=self.real, label_of=labelling.RULES[rule])
+            draw(
+                self.count,
+                scores,
+                float(self.concept.noise),
+                block.y,
+                self.trials[0],
+                first,
+                *self._label_key,
+            )
+
+    def unpacked(self, words: Array) -> Array:
+        X = self._buffer("X", (*words.shape[:2], self.dim))
+        unpack = self.backend.bind(drawing.unpack_bits, real=self.real)
+        unpack(X.size // self.dim, words.reshape(-1, words.shape[2]), X.reshape(-1, self.dim))
+        return X
+
+    def whitened(self, weights: Array) -> Array:
+        """Float64 weights [..., d] that score the standard normals behind x as `weights` score x."""
+        deviations, axes = self._shape
+        if axes is not None:
+            weights = weights @ axes.T
+        return weights if deviations is None else weights * deviations
+
+    @functools.cached_property
+    def target(self) -> tuple[Array, Array]:
+        """The targets' whitened weights and their biases, on the device."""
+        assert self.targets is not None
+        asarray = self.backend.xp.asarray
+        return self.whitened(asarray(self.targets.weights)), asarray(self.targets.bias)
+
+    @functools.cached_property
+    def programs(self) -> tuple[Array, Array, Array, int]:
+        """The Boolean targets' inputs, steps, cuts and start, on the device."""
+        assert self.targets is not None and (programs := self.targets.programs) is not None
+        arrays = (np.ascontiguousarray(a) for a in (programs.inputs, programs.steps, programs.cut))
+        inputs, steps, cut = map(self.backend.xp.asarray, arrays)
+        return inputs, steps, cut, programs.start
+
+    @functools.cached_property
+    def _shape(self) -> tuple[Array, Array]:
+        """An ill-conditioned or rotated Gaussian's deviations and axes, each None if not needed."""
+        gaussian, asarray = self.distribution, self.backend.xp.asarray
+        if not isinstance(gaussian, Gaussian):
+            return None, None
+        deviations = asarray(gaussian.deviations()) if gaussian.condition > 1 else None
+        return deviations, asarray(gaussian.axes(self.seed)) if gaussian.rotate else None
+
+    @functools.cached_property
+    def _labelling_target(self) -> tuple[Array, ...]:
+        return tuple(array.astype(self.real, order="C") for array in self.target)
+
+    def _buffer(self, name: str, shape: tuple[int, ...], dtype: Any = None) -> Array:
+        size = math.prod(shape)
+        if name not in self._buffers or self._buffers[name].size < size:
+            self._buffers[name] = aligned(self.backend.xp, (size,), dtype or self.real)
+        return self._buffers[name][:size].reshape(shape)
+
+    def _normals(self, first: int, rows: int) -> Array:
+        X = self._buffer("X", (self.count, rows, self.dim))
+        draw = self.backend.bind(drawing.draw_normals)
+        draw(self.count, X.reshape(self.count, -1), self.trials[0], first * self.dim // 4, *self._input_key)
+        return X
+
+    def _shaped(self, X: Array) -> Array:
+        deviations, axes = self._shape
+        if deviations is not None:
+            X *= deviations.astype(self.real)
+        return X if axes is None else X @ axes.astype(self.real, copy=False)
+
+    def _bits(self, first: int, rows: int) -> Array:
+        width = words_for(self.dim)
+        words, scratch = (
+            self._buffer(n, (self.count, rows * width), np.uint64) for n in ("words", "scratch")
+        )
+        every_bit = self._buffer("every_bit", (rows, width), np.uint64)
+        every_bit.fill(2**WORD - 1)
+        every_bit[:, -1] = np.uint64(2 ** (self.dim - WORD * (width - 1)) - 1)
+        draw = self.backend.bind(drawing.draw_bits)
+        place = (self.trials[0], first * width, *self._input_key)
+        draw(self.count, words, scratch, every_bit.reshape(-1), *self._digits, *place)
+        return words.reshape(self.count, rows, width)
+
+    @functools.cached_property
+    def _digits(self) -> tuple[np.uint64, int]:
+        """The density's first 64 binary digits, and how many pairs of them reach the last 1."""
+        digits = int(math.ldexp(density_of(self.distribution, self.concept) or 0, 64))
+        return np.uint64(digits), (len(f"{digits:064b}".rstrip("0")) + 1) // 2
+
+    def _scores(self, block: Block, first: int) -> Array:
+        assert self.targets is not None
+        scores = self._buffer("scores", (*block.y.shape, self.targets.bias.shape[1]))
+        if self.targets.programs is not None:
+            run = self.backend.bind(drawing.run_programs, real=self.real)
+            run(self.count, block.words, *self.programs, scores)
+            return scores
+        margin = margin_of(self.concept)
+        on_sphere = isinstance(self.distribution, Sphere)
+        score = self.backend.bind(
+            drawing.score_rows, real=self.real, ON_SPHERE=on_sphere, WITH_MARGIN=margin > 0
+        )
+        place = (self.trials[0], first, *self._input_key)
+        score(self.count, block.X, *self._labelling_target, scores, self.real(margin), *place)
+        return scores
+
+    def _resampled(self, population: Rows, first: int, rows: int) -> Block:
+        indices = self._buffer("indices", (self.count, rows), np.int64)
+        draw = self.backend.bind(drawing.draw_indices)
+        draw(indices.size, indices, len(population.y), self.trials[0], first, *self._input_key)
+        X, y = population.on(self.backend, self.real)
+        return Block(self, y.take(indices), floats=X.take(indices, axis=0))
+
+
+class Target(NamedTuple):
+    """The clean target's scores are weights·x + bias."""
+
+    weights: np.ndarray  # [units, d]
+    bias: np.ndarray  # [units]
+
+
+class Sample(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    classes: int
+    target: Target | None  # None for a parity or a data set
+
+
+def draw_sample(
+    distribution: Source,
+    concept: Concept | None,
+    seed: int,
+    rows: int,
+    trial: int = 0,
+    backend: Backend = CPU,
+    stream: int = 0,
+) -> Sample:
+    """The first `rows` examples of one trial, in float64."""
+    concept = concept and concept.loaded()
+    check_problem(distribution, concept)
+    trials = range(trial, trial + 1)
+    source = Stream(distribution, concept, trials, seed=seed, stream=stream, real=np.float64, backend=backend)
+    block = source.draw(0, rows)
+    target = None
+    if source.targets is not None and not isinstance(concept, Parity):
+        target = Target(source.targets.weights[0], source.targets.bias[0])
+    X, y = (backend.to_host(array[0, :rows]) for array in (block.X, block.y))
+    return Sample(X, y, source.task.classes, target)

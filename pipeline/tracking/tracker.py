@@ -100,7 +100,8 @@ class Tracker:
 
     def _outcome(self, limit: float | None = None) -> dict[str, Any]:
         """Wait for as long as steps keep coming, or for `limit` seconds in all."""
-        began, patience, step = time.monotonic(), STEP_SECONDS, {}
+        began, patience = time.monotonic(), STEP_SECONDS
+        step: dict[str, Any] = {}
         while True:
             wait = patience if limit is None else max(0, began + limit - time.monotonic())
             try:

@@ -131,13 +131,13 @@ class Upload:
         """Keep the runs that match, complete those left half done, and delete those out of date."""
         wanted = {child.digest: child for child in children}
         present: dict[str, Run] = {}
-        for run in self._search(f"tags.`{PARENT}` = '{self._id}' and tags.`paclab.role` = 'child'"):
-            digest = run.data.tags[DIGEST]
+        for old in self._search(f"tags.`{PARENT}` = '{self._id}' and tags.`paclab.role` = 'child'"):
+            digest = old.data.tags[DIGEST]
             if digest in wanted and digest not in present:
-                present[digest] = run
+                present[digest] = old
             else:
                 self._step()
-                self._client.delete_run(run.info.run_id)
+                self._client.delete_run(old.info.run_id)
         # The dashboard lists the newest first, so the best setting gets the latest start.
         for place, (digest, child) in enumerate(wanted.items()):
             run, start = present.get(digest), self._started + len(wanted) - place

@@ -106,9 +106,8 @@ class Levels:
         room = inches(ax.xaxis) / 0.07  # in characters
         if not self.is_numeric:
             is_tight = len(texts) * (max(map(len, texts)) + 1) > room
-            ax.set_xticks(
-                self.places, texts, **({"rotation": 25, "ha": "right", "size": 7} if is_tight else {})
-            )
+            slant: Style = {"rotation": 25, "ha": "right", "rotation_mode": "anchor", "size": 7.5}
+            ax.set_xticks(self.places, texts, **(slant if is_tight else {}))
             ax.set_xlim(-0.5, len(texts) - 0.5)
             if is_tight:
                 ax.set_xlabel("")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap
 
-from pipeline.review.figures.parts import RULE, Plot, columns_of, evenly, line_styles
+from pipeline.review.figures.parts import RULE, Plot, Style, columns_of, evenly, line_styles
 from pipeline.review.record import Record, best_rows
 from pipeline.review.style import INK, colour_of, panels, scale, spans_decades
 from pipeline.review.text import in_words, shortened, shown
@@ -65,7 +65,7 @@ def confusion(winner: dict[str, Any]) -> Iterator[Plot]:
         ink = "white" if shares[row, column] > 0.7 else INK
         size = 9 if len(kept) <= 5 else 6.5
         ax.text(column, row, shown(counts[row, column]), ha="center", va="center", color=ink, size=size)
-    slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
+    slant: Style = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_tight else {}
     ax.set_xticks(range(len(kept)), labels, **slant)
     ax.set_yticks(range(len(kept)), labels)
     ax.set(xlabel="predicted class", ylabel="true class")
@@ -104,7 +104,7 @@ def largest_weights(winner: dict[str, Any]) -> Iterator[Plot]:
     places = np.arange(len(names))
     ax.hlines(places, 0, [each["weight"] for each in weights], color=colour_of(winner["learner"]), lw=7.5)
     ax.axvline(0, color=INK, lw=0.7)
-    for place, name in zip(places, names, strict=True):  # plain texts cost a fraction of ticks
+    for place, name in enumerate(names):  # plain texts cost a fraction of ticks
         ax.text(-0.02, place, name, transform=ax.get_yaxis_transform(), ha="right", va="center", size=8)
     ax.set(yticks=[], ylim=(len(names) - 0.4, -0.6), xlabel="weight")
     ax.spines["left"].set_visible(False)

@@ -1,0 +1,72 @@
+import html
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from rich.console import Console
+
+from pipeline.review.terminal import show
+from pipeline.review.text import printable, redacted, shortened, shown
+from pipeline.tracking.content import description, markdown_text
+from tests.review.folders import HOSTILE, sweep_folder
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (None, "–"),
+        (True, "true"),
+        (20000, "20,000"),
+        (0.123456, "0.1235"),
+        (1e-5, "1e-5"),
+        (2.5e20, "2.5e20"),
+    ],
+)
+def test_values_are_written_plainly(value, text):
+    assert shown(value) == text
+
+
+def test_passwords_are_hidden_and_nothing_else():
+    assert (
+        redacted("a=postgresql://ann:p@ss@db:5432/x b=me@home")
+        == "a=postgresql://ann:***@db:5432/x b=me@home"
+    )
+    assert (
+        redacted("postgresql://db/x?user=ann&password=word&a=1")
+        == "postgresql://db/x?user=ann&password=***&a=1"
+    )
+    assert redacted("http://localhost:5000/a@b") == "http://localhost:5000/a@b"
+
+
+def test_long_names_keep_both_ends():
+    assert shortened("blood pressure of patient 17", 12) == "blood p…t 17"
+
+
+@given(st.lists(st.sampled_from([*HOSTILE.split(), *"*_`#<>[]()&|~\\!-\n", "1.", "&amp;"])).map("".join))
+def test_any_text_renders_as_itself_in_markdown(text):
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(markdown_text(text))
+    inside = page.removeprefix("<p>").removesuffix("</p>\n")
+    assert "<" not in inside and html.unescape(inside) == printable(text)
+
+
+def test_a_description_fits_in_a_tag_and_keeps_the_command_as_code():
+    summary = {
+        "kind": "sweep",
+        "answer": "語<" * 900,
+        "command": "x\n# ``` " * 900,
+        "notes": ["*" * 300] * 50,
+    }
+    text = description(summary, 50, 100)
+    assert len(text) <= 8000
+    assert MarkdownIt().render(text).count("<pre><code>x\\n# ```") == 1
+
+
+def test_the_terminal_shows_the_best_rows_and_obeys_no_markup(tmp_path):
+    console = Console(record=True, width=200)
+    show(sweep_folder(tmp_path, text=HOSTILE), console)
+    lines = console.export_text().strip().splitlines()
+    assert lines[2].split() == ["1", "sgd", "lr=0.1", "l2=0.001", "0.1000", "10", "max_epochs"]
+    assert lines[11].split()[:2] == ["21", "perceptron"]
+    assert lines[12] == "… and 15 more in results.csv"
+    assert "[b]red[/b]" in lines[-1] and "\\x1b[31m" in lines[-1] and "\x1b" not in lines[-1]

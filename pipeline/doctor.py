@@ -56,7 +56,7 @@ def _nodes(study: Study) -> Iterator[Finding]:
     if not isinstance(study.executor, RayExecutor):
         yield ABSENT, "cluster", "not checked: add executor=ray"
         return
-    from pipeline.execution.cluster import check_nodes
+    from pipeline.execution.cluster.nodes import check_nodes
 
     try:
         for node in check_nodes(study.executor, study.device):

@@ -17,6 +17,7 @@ from kernels.portable import Array
 
 WARP = 32
 BLOCK = 128  # four teams a block, so that 528 teams reach all the multiprocessors of an H100
+RESIDENT_BLOCKS = 8  # on each multiprocessor. It limits registers, so that 4,096 teams run at once
 MAX_BLOCKS = 1 << 20  # past this, threads take several items each
 PRELUDE = Path(__file__).with_name("cuda_prelude.h")
 OPTIONS = ("--std=c++17",)
@@ -32,7 +33,7 @@ def transpile(function: types.FunctionType, signature: tuple[Any, ...]) -> str:
     kinds = [
         _cuda_types.CArray(*t, False) if isinstance(t, tuple) else _cuda_types.Scalar(t) for t in signature
     ]
-    attributes = ['extern "C"', "__global__", f"__launch_bounds__({BLOCK})"]
+    attributes = ['extern "C"', "__global__", f"__launch_bounds__({BLOCK}, {RESIDENT_BLOCKS})"]
     jit._n_functions_upperlimit = 1000  # it counts every operator and helper, and allows 100
     with _TRANSPILER, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Decorator .* may not supported")

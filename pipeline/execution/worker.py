@@ -11,7 +11,7 @@ from kernels.backends.cuda import Cuda
 from pipeline.execution.devices import backend_of
 from pipeline.execution.shard import Arrays, Shard
 
-# An H100 holds 8,448 teams at once. A batch is at least twice that where it can be, and grows further
+# An H100 holds 4,224 teams at once. A batch is at least four times that where it can be, and grows further
 # while it is short: results reach the journal only when their whole batch has finished.
 FULL_WIDTH = 16_896
 BATCH_CORE_SECONDS = 300

@@ -117,7 +117,7 @@ class Options:
         """Raise InputError for values that are allowed one by one but not together."""
 
     @classmethod
-    def checked(cls, group: str, **values: Any) -> typing.Self:
+    def checked(cls, group: str, /, **values: Any) -> typing.Self:
         """An instance from unchecked values; errors call the keys `group.key`."""
         keys = keys_of(typing.cast(type, cls))
         options = cls(**{key: keys[key].clean(f"{group}.{key}", value) for key, value in values.items()})

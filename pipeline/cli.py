@@ -99,9 +99,9 @@ def run(arguments: Sequence[str]) -> int:
         main.print_help()
         return 0
     except (InputError, RunError) as error:
-        from pipeline.review.text import printable
+        from pipeline.execution.console import warn
 
-        print(f"paclab: {printable(str(error))}", file=sys.stderr)
+        warn(f"paclab: {error}")
         return 2 if isinstance(error, InputError) else 1
 
 

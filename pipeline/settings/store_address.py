@@ -2,6 +2,7 @@
 
 import os
 import re
+import urllib.parse
 
 _PASSWORD = re.compile(r"(://[^:/@\s]*:).*(@)|(\bpassword=)[^&]*")
 _SQLITE = "sqlite:///"
@@ -16,6 +17,8 @@ def resolved(uri: str | None) -> str:
     from_environment = os.environ.get("MLFLOW_TRACKING_URI", "")
     if not uri or uri == without_password(from_environment):
         uri = from_environment or "mlflow.db"
-    if uri.startswith(_SQLITE) or (uri.endswith((".db", ".sqlite")) and "://" not in uri):
-        return _SQLITE + os.path.abspath(os.path.expanduser(uri.removeprefix(_SQLITE)))
+    if (uri.startswith(_SQLITE) and "?" not in uri) or (uri.endswith((".db", ".sqlite")) and "://" not in uri):
+        path = urllib.parse.unquote(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else uri
+        # SQLAlchemy decodes the path, and ends it at a question mark.
+        return _SQLITE + os.path.abspath(os.path.expanduser(path)).replace("%", "%25").replace("?", "%3F")
     return uri

@@ -1,5 +1,6 @@
 """One column, read as numbers or as categories. Nothing that looks like a number turns into a word."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -37,7 +38,7 @@ class Column:
     def refuse(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.table.source}, column '{self.name}', {self.table.place(row)}: {problem}")
 
-    @property
+    @cached_property
     def is_text(self) -> bool:
         """Whether it is stored as words, or declared to hold categories."""
         kind = self.values.type
@@ -54,8 +55,8 @@ class Column:
 
     def is_empty(self) -> bool:
         if self.is_text:
-            return all(map(spelling.is_missing, self.spellings[1]))
-        if pa.types.is_floating(self.values.type) and np.isnan(self.values[0].as_py() or 0):
+            return not self._judged
+        if pa.types.is_floating(self.values.type) and math.isnan(self.values[0].as_py() or 0):
             return bool(np.isnan(self.numbers()).all())
         return self.values.null_count == len(self.values)
 
@@ -85,24 +86,29 @@ class Column:
         dates = [text for text in counts if _DATE.fullmatch(text)]
         return is_mostly(numbers) or is_mostly(dates) or (measures and is_mostly(quantities))
 
+    def is_all_distinct(self) -> bool:
+        return len(self._encoded.dictionary) == len(self.values)
+
     @cached_property
     def spellings(self) -> tuple[np.ndarray, list[str]]:
         """Each row's position in a list of tidy texts. The list may repeat a text; "" is missing."""
+        return self._encoded.indices.to_numpy(), list(map(_text_of, self._encoded.dictionary.to_pylist()))
+
+    @cached_property
+    def _encoded(self) -> Any:
         values = self.values
         if pa.types.is_nested(values.type):
             raise self._unreadable()
         if pa.types.is_dictionary(values.type):
             values = values.cast(values.type.value_type)
         encoded = pc.dictionary_encode(values, null_encoding="encode")
-        if isinstance(encoded, pa.ChunkedArray):
-            encoded = encoded.combine_chunks()
-        return encoded.indices.to_numpy(), [_text_of(value) for value in encoded.dictionary.to_pylist()]
+        return encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
 
     @cached_property
     def _judged(self) -> Counter[str]:
-        codes, texts = self.spellings
+        texts = map(_text_of, self._encoded.dictionary[:_JUDGED].to_pylist())
         counts: Counter[str] = Counter()
-        for text, count in zip(texts[:_JUDGED], np.bincount(codes)[:_JUDGED].tolist(), strict=True):
+        for text, count in zip(texts, np.bincount(self._encoded.indices)[:_JUDGED].tolist(), strict=True):
             if not spelling.is_missing(text):
                 counts[text] += count
         return counts
@@ -199,12 +205,15 @@ def categories(
         codes, texts = part.spellings
         for text, count in zip(texts, np.bincount(codes).tolist(), strict=True):
             counts[text] += count
+    are_codes = letter_case is None and all(len(text) <= 2 or spelling.is_missing(text) for text in counts)
+    if are_codes and pa.types.is_dictionary(parts[0].values.type):  # the file declares them distinct
+        letter_case = "keep"
     groups = defaultdict(list)
     for text, _ in counts.most_common():
         is_missing = spelling.is_missing(text) and text not in words
         groups["" if is_missing else spelling.folded(text, letter_case != "keep")].append(text)
     merged = [texts for key, texts in groups.items() if key and len(texts) > 1]
-    if letter_case is None and all(len(key) <= 2 for key in groups):
+    if are_codes:
         for first, second, *_ in merged:
             if first.isalpha() and first.lower() not in _SHORT_WORDS:
                 raise InputError(

@@ -61,7 +61,9 @@ def stored_by_content(matrix: Any) -> Any:
     if is_sparse(matrix):
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
-        return matrix if should_be_sparse(matrix.nnz, rows, width) else matrix.toarray()
+        if not should_be_sparse(matrix.nnz, rows, width):
+            return matrix.toarray()
+        return type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)  # narrowest indices
     nonzeros = 0
     for block in row_blocks(rows, width):
         nonzeros += np.count_nonzero(matrix[block] != 0)

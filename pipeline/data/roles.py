@@ -56,6 +56,9 @@ def assign_roles(tables: Sequence[Table], options: LabelledData, notes: list[str
     taken = {label, weight, group, *positions("drop")}
     free = [at for at in range(len(names)) if at not in taken]
     unused = {at: why for at in free if at not in chosen + categorical and (why := _why_unused(table, at))}
+    if label is None and free and table.names and table.names[free[-1]].strip():
+        if table.column(free[-1]).is_empty():
+            label = free[-1]  # to be refused, where guessing again would hide the gap
     free = [at for at in free if at not in unused]
     if label is None:
         candidates = [at for at in free if at not in chosen]
@@ -137,7 +140,7 @@ def _why_unused(table: Table, position: int) -> str | None:
     if column.is_empty():
         return "no values"
     if column.is_text:
-        if table.rows >= 20 and len(column.spellings[1]) == table.rows and not _is_number_input(column):
+        if table.rows >= 20 and column.is_all_distinct() and not _is_number_input(column):
             return "another text in every row"
         return None
     name = tidy(table.names[position]) if table.names else ""

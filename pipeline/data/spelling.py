@@ -18,7 +18,7 @@ _GROUPED = {
 
 def tidy(text: str) -> str:
     """`text` without control characters, outer quotes or spare spaces, and with its accents composed."""
-    text = " ".join(_UNPRINTABLE.sub("", text).split())
+    text = " ".join((text if text.isprintable() else _UNPRINTABLE.sub("", text)).split())
     if len(text) > 1 and text[0] == text[-1] == '"':
         text = text[1:-1].strip()
     return unicodedata.normalize("NFC", text)
@@ -62,10 +62,12 @@ def number_text(number: float) -> str:
 
 
 def folded(text: str, ignore_case: bool = True) -> str:
-    """One key for all spellings of a value: `+1` and `1.0`, or `Yes` and `yes`."""
+    """One key for all spellings of a value: `+1` and `1.0`, or `Yes.` and `yes`."""
     text = unicodedata.normalize("NFKC", text)
     if _PLAIN.fullmatch(text):
         return str(int(text)) if _WHOLE.fullmatch(text) else number_text(float(text))
+    if text.endswith(".") and text[-3:-1].isalpha():
+        text = text[:-1]
     return text.casefold() if ignore_case else text
 
 

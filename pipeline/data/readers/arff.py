@@ -86,14 +86,15 @@ def _as_declared(table: Table, attribute: Attribute, values: Any) -> Any:
     if attribute.kind != "nominal":
         return values
     codes, texts = column.spellings
-    for code, position in enumerate(spelling.positions_in(attribute.levels, texts)):
+    positions = spelling.positions_in(attribute.levels, texts)
+    for code, position in enumerate(positions):
         if position < 0 and not spelling.is_missing(texts[code]):
             raise column.refuse(
                 int(np.argmax(codes == code)),
                 f"'{spelling.shortened(texts[code])}' is not among the declared values "
                 f"({spelling.listed(attribute.levels)}). Correct it, or write ? if it is missing.",
             )
-    return pa.DictionaryArray.from_arrays(codes, texts)
+    return pa.DictionaryArray.from_arrays(codes, [[*attribute.levels, ""][at] for at in positions])
 
 
 def _sparse(body: str, start: int, attributes: list[Attribute], source: str, reading: Reading) -> Table:

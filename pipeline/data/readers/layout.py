@@ -52,7 +52,7 @@ def find_layout(content: bytes, source: str, reading: Reading) -> Layout:
     rows = [[spelling.tidy(cell) for cell in record.cells] for record in sample]
     width = _commonest_width(sample)[0]
     body = [row for row in rows[len(rows) // 2 :] if len(row) == width]
-    numeric = [position for position, cells in enumerate(zip(*body, strict=True)) if _are_numbers(cells)]
+    numeric = [at for at in _judged(width) if _are_numbers([row[at] for row in body[-16:]])]
 
     first = _row_naming(reading, rows)
     has_header = first is not None
@@ -111,8 +111,13 @@ def _commonest_width(sample: list[Record]) -> tuple[int, float]:
     return width, sum(len(record.cells) == width for record in sample) / len(sample)
 
 
-def _are_numbers(cells: tuple[str, ...]) -> bool:
-    present = [cell for cell in cells[-16:] if not spelling.is_missing(cell)]
+def _judged(width: int) -> list[int]:
+    """The columns at either end, which are enough to tell a header from data."""
+    return [at for at in range(width) if min(at, width - 1 - at) < 32]
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    present = [cell for cell in cells if not spelling.is_missing(cell)]
     return 2 * sum(map(spelling.is_number, present)) > len(present)
 
 
@@ -172,9 +177,9 @@ def _is_header(rows: list[list[str]], width: int, numeric: list[int], reading: R
     if not numeric and reading.like_another and len(rest) < 20:
         return False
     for_header, for_data = words, len(numbers)
-    for at in sorted(set(range(width)) - set(numeric)):
-        below = {row[at] for row in rest}
-        if first[at] in below:
+    for at in set(_judged(width)) - set(numeric):
+        below = {row[at].lower() for row in rest}
+        if first[at].lower() in below:
             for_data += bool(first[at])
         elif not numeric or 2 * len(below) < len(rest):
             for_header += 1

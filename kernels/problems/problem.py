@@ -91,8 +91,8 @@ def _check_margin(distribution: Source, margin: float, offset: float) -> None:
         outside = betainc(shape, shape, np.clip((1 - edges) / 2, 0, 1)).sum()
     if outside < LEAST_SHARE_OUTSIDE_MARGIN:
         raise InputError(
-            f"concept.margin={margin:g} can leave only {outside:.2g} of the {distribution.name}'s examples at "
-            f"data.dim={distribution.dim}, and at least {LEAST_SHARE_OUTSIDE_MARGIN:g} is needed: "
+            f"concept.margin={margin:g} can leave only {outside:.2g} of the {distribution.name}'s examples "
+            f"at data.dim={distribution.dim}, and at least {LEAST_SHARE_OUTSIDE_MARGIN:g} is needed: "
             "lower the margin."
         )
 

@@ -1,9 +1,11 @@
 """The examples of a batch of trials, a block at a time."""
 
+import copy
 import functools
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -38,10 +40,7 @@ class Block:
 
 
 class Stream:
-    """Example i of a trial depends only on (seed, stream, trial, i), and not on how blocks are cut.
-
-    A `clean` stream has the same targets, other inputs and no noise: it is a test set.
-    """
+    """Example i of a trial depends only on (seed, stream, trial, i), and not on how blocks are cut."""
 
     def __init__(
         self,
@@ -53,15 +52,17 @@ class Stream:
         stream: int,
         real: Any,
         backend: Backend,
-        clean: bool = False,
     ) -> None:
         self.distribution, self.concept, self.trials = distribution, concept, trials
-        self.seed, self.real, self.backend, self.clean = seed, real, backend, clean
+        self.seed, self.real, self.backend = seed, real, backend
+        self.has_bits = isinstance(distribution, Boolean)
         self.task = task_of(distribution, concept, is_pac=True)
         self.dim, self.count = self.task.inputs, len(trials)
         self.targets = None if concept is None else draw_targets(distribution, concept, seed, stream, trials)
         self.shuffle_key = key_for(seed, stream, Purpose.SHUFFLE)
-        self._input_key = key_for(seed, stream, Purpose.TEST_INPUTS if clean else Purpose.INPUTS)
+        self._input_key = key_for(seed, stream, Purpose.INPUTS)
+        self._test_key = key_for(seed, stream, Purpose.TEST_INPUTS)
+        self._is_clean = False
         self._label_key = key_for(seed, stream, Purpose.LABELS)
         self._buffers: dict[str, Array] = {}
 
@@ -71,7 +72,7 @@ class Stream:
         if isinstance(self.distribution, Rows):
             return self._resampled(self.distribution, first, rows)
         block = Block(self, self._buffer("y", (self.count, rows)))
-        if isinstance(self.distribution, Boolean):
+        if self.has_bits:
             block.words = self._bits(first, rows)
         else:
             block.floats = self._normals(first, rows)
@@ -80,6 +81,25 @@ class Stream:
             block.floats = self._shaped(block.floats)
         return block
 
+    def pieces(self, sizes: Sequence[int], block_rows: int) -> Iterator[tuple[Block, int, int, int]]:
+        """Runs of rows (block, start, stop) up to the last size, each with the size that it reaches, or 0."""
+        seen = 0
+        for size in sizes:
+            while seen < size:
+                start = seen % block_rows
+                if start == 0:
+                    block = self.draw(seen, min(block_rows, sizes[-1] - seen))
+                stop = min(block_rows, start + size - seen)
+                seen += stop - start
+                yield block, start, stop, size if seen == size else 0
+
+    def as_test_set(self) -> Self:
+        """The same targets on other inputs, without noise, in float64."""
+        test = copy.copy(self)
+        test.real, test._input_key, test._is_clean, test._buffers = np.float64, self._test_key, True, {}
+        vars(test).pop("_labelling_target", None)
+        return test
+
     def label(self, block: Block, first: int = 0) -> None:
         """Fills in the labels of inputs that are bits or standard normals."""
         assert self.concept is not None
@@ -87,7 +107,7 @@ class Stream:
         rule = (
             "logistic" if self.concept.labels == "softmax" and scores.shape[2] == 1 else self.concept.labels
         )
-        if self.clean or (rule in ("sign", "value") and not self.concept.noise):
+        if self._is_clean or (rule in ("sign", "value") and not self.concept.noise):
             if scores.shape[2] > 1:
                 block.y[...] = scores.argmax(axis=2)
             else:
@@ -127,7 +147,8 @@ class Stream:
     @functools.cached_property
     def programs(self) -> tuple[Array, Array, Array, int]:
         """The Boolean targets' inputs, steps, cuts and start, on the device."""
-        assert self.targets is not None and (programs := self.targets.programs) is not None
+        assert self.targets is not None and self.targets.programs is not None
+        programs = self.targets.programs
         arrays = (np.ascontiguousarray(a) for a in (programs.inputs, programs.steps, programs.cut))
         inputs, steps, cut = map(self.backend.xp.asarray, arrays)
         return inputs, steps, cut, programs.start

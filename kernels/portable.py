@@ -127,7 +127,7 @@ def absolute(x: Real) -> Real:
     return np.abs(x)
 
 
-@primitive(cuda="cupy:power")
+@primitive(cuda="kernels.backends.cuda_ops:power")
 def power(base: Real, exponent: Real) -> Real:
     """Exact where the result can be represented. A library call: keep it out of hot loops."""
     return base**exponent

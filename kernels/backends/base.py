@@ -77,5 +77,6 @@ class Backend(abc.ABC):
         key = (function, *variant.items())  # variants that differ only in unused names share code
         if key not in self._compiled:
             copy = types.FunctionType(function.__code__, scope, function.__name__)
+            vars(copy)["is_lanewise"] = hasattr(function, "is_lanewise")
             self._compiled[key] = self.compile(copy, function.role, variant)
         return self._compiled[key], variant

@@ -11,19 +11,32 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from kernels.backends.base import Backend, Names, global_names
 from kernels.portable import Array
 
 # Reordered sums let dot products vectorise. NaN and infinity keep their meaning: they mark divergence.
 FAST_MATH = {"contract", "reassoc", "nsz"}
+# Kernels allocate nothing, so they need no reference counts, which would be atomic and shared by threads.
+OPTIONS: Any = {
+    "nogil": True,
+    "fastmath": FAST_MATH,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
+
+
+def _user_cache() -> str:
+    import platformdirs
+
+    return platformdirs.user_cache_dir("paclab")
 
 
 @functools.cache
 def cache_folder() -> Path:
     """`PACLAB_CACHE_DIR`, the user's cache folder or, where that is read-only, a temporary one."""
-    folder = Path(os.environ.get("PACLAB_CACHE_DIR") or platformdirs.user_cache_dir("paclab"))
+    folder = Path(os.environ.get("PACLAB_CACHE_DIR") or _user_cache())
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -45,7 +58,9 @@ def _fingerprint(function: types.FunctionType) -> str:
     digest = hashlib.sha256(_module_digest(function.__module__) + function.__name__.encode())
     for name in global_names(function.__code__):
         value = function.__globals__.get(name)
-        source = getattr(value, "py_func", value)
+        source = getattr(value, "py_func", None) or getattr(
+            value, "_defn", value
+        )  # compiled, or an intrinsic
         if isinstance(source, types.FunctionType):
             digest.update(_module_digest(source.__module__) + source.__qualname__.encode())
         elif isinstance(value, np.ndarray):
@@ -73,17 +88,21 @@ class Cpu(Backend):
         import numba
 
         function.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"
-        compiled = numba.njit(
-            function, nogil=True, fastmath=FAST_MATH, error_model="numpy", forceinline=role == "inline"
-        )
+        compiled = numba.njit(function, forceinline=role == "inline", **OPTIONS)
+        if getattr(function, "is_lanewise", False):
+            from kernels.backends.cpu_lanes import across_lanes
+
+            return across_lanes(compiled)
         if role != "inline":
             # Numba reads its cache folder when caching is enabled; other users of Numba keep theirs.
             config: Any = numba.config
-            theirs, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder() / "numba")
+            theirs = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
+            config.CACHE_DIR = str(cache_folder() / "numba")
+            config.CACHE_LOCATOR_CLASSES = "kernels.backends.cpu_cache.Locator"
             try:
                 compiled.enable_caching()
             finally:
-                config.CACHE_DIR = theirs
+                config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = theirs
         return compiled
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, overload
 from numba.np.numpy_support import as_dtype
 
@@ -25,6 +26,20 @@ def reinterpret(_: Any, value: Any, kind: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
     return kind.instance_type(value, kind), generate
+
+
+@intrinsic
+def horner(_: Any, x: Any, coefficients: Any) -> Any:
+    """A polynomial, highest power first, as straight-line code: a loop would stop the vectoriser."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, *rest = cgutils.unpack_tuple(builder, arguments[1])
+        for coefficient in rest:
+            total = builder.fmul(total, arguments[0], flags=["contract"])
+            total = builder.fadd(total, coefficient, flags=["contract"])
+        return total
+
+    return coefficients.dtype(coefficients.dtype, coefficients), generate
 
 
 def exp(x: Any) -> Any:
@@ -64,10 +79,7 @@ def _exp(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature o
         shifted = x * real(1 / math.log(2)) + rounder
         twos = shifted - rounder
         rest = x - twos * real(_LN2_HIGH) - twos * real(_LN2_LOW)
-        total = taylor[0]
-        for n in range(1, len(taylor)):
-            total = total * rest + taylor[n]
-        return total * reinterpret(integer(reinterpret(shifted, integer) << mantissa), real)
+        return horner(rest, taylor) * reinterpret(integer(reinterpret(shifted, integer) << mantissa), real)
 
     return polynomial
 
@@ -83,10 +95,7 @@ def _log(x):  # type: ignore[no-untyped-def]
         twos = integer(integer(bits - root_half) >> mantissa)
         near_one = reinterpret(integer(bits - integer(twos << mantissa)), real)
         ratio = (near_one - real(1)) / (near_one + real(1))
-        total = series[0]
-        for n in range(1, len(series)):
-            total = total * (ratio * ratio) + series[n]
-        return total * ratio + real(twos) * real(math.log(2))
+        return horner(ratio * ratio, series) * ratio + real(twos) * real(math.log(2))
 
     return polynomial
 
@@ -100,9 +109,6 @@ def _log1p(x):  # type: ignore[no-untyped-def]
         ratio = x / (x + real(2))
         # Powers of a tiny ratio would be subnormal, which is slow, and add nothing.
         clipped = real(1e-9) if ratio < real(1e-9) else ratio
-        total = series[0]
-        for n in range(1, len(series)):
-            total = total * (clipped * clipped) + series[n]
-        return total * ratio
+        return horner(clipped * clipped, series) * ratio
 
     return polynomial

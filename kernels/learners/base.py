@@ -70,12 +70,16 @@ class Learner(Options, Defaults):
         """With two classes, the model predicts 1 when its score is at least this."""
         return 0.0
 
+    def units(self, classes: int) -> int:
+        """How many units it trains. Softmax has one a class even with two classes."""
+        return classes if classes > 2 or self.loss == "softmax" else 1
+
     def resolved(self, task: Task) -> Self:
         """This learner with every automatic setting filled in, or an InputError if it does not suit."""
         if task.classes == 0 and not self.regresses:
             raise InputError(
                 f"learner={self.name} needs class labels, and this target is a number: "
-                "use sgd, minibatch_gd, batch_gd or least_squares."
+                "use sgd, minibatch_gd, batch_gd or least_squares, or set data.task=classification."
             )
         unset = {key: value for key, value in self.automatic(task).items() if getattr(self, key) is None}
         return dataclasses.replace(self, **unset) if unset else self

@@ -75,7 +75,11 @@ class GradientDescent(Iterative):
 
     def rules(self) -> dict[str, Any]:
         """Softmax couples the classes, so it has no scalar pair: see `kernels.rules.losses`."""
-        names = {"optimizer": OPTIMIZERS[self.optimizer]} | _SCALAR_LOSSES.get(self.loss, {})
+        names: dict[str, Any] = {
+            "optimizer": OPTIMIZERS[self.optimizer],
+            "CONTINUOUS_PENALTY": self.optimizer == "adagrad",
+            **_SCALAR_LOSSES.get(self.loss, {}),
+        }
         if self.loss == "squared":
             names |= {"activation": OUTPUTS[self.activation], "activation_slope": SLOPES[self.activation]}
         return names
@@ -89,7 +93,7 @@ class GradientDescent(Iterative):
         if task.classes == 0 and loss != "squared":
             raise InputError(
                 f"learner.loss={loss} needs class labels, and this target is a number: "
-                "set learner.loss=squared."
+                "set learner.loss=squared, or data.task=classification."
             )
         learner = self if loss == self.loss else replace(self, loss=loss)
         return Iterative.resolved(learner, task)

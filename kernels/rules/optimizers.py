@@ -2,10 +2,14 @@
 
 Each takes the weight's gradient (L2 included), its two running moments, the learner's `momentum`
 and `beta2`, and Adam's corrections 1/(1 − βᵗ). It returns the direction, the factor that scales
-the step size for this weight, and the new moments: w ← shrink(w − rate·factor·direction, rate·factor·l1).
+the step size for this weight, and the new moments. `next_weight` is the whole step.
+
+AdaGrad departs from this in one way. Its squares count the loss's gradient alone, and its penalties
+act continuously over the step, as w′ = −(g + l2·w + l1·sign w). The minimum is the same, and any
+run of steps in which an input is zero is then one long step, which is what sparse data needs.
 """
 
-from kernels.portable import Real, inline, real, sqrt
+from kernels.portable import Real, absolute, exp, inline, real, sqrt
 
 Update = tuple[Real, Real, Real, Real]
 EPSILON = 1e-8
@@ -63,12 +67,51 @@ def adam(
 @inline
 def shrink(weight: Real, amount: Real) -> Real:
     """The L1 penalty's proximal step: towards zero by `amount`, and never past it."""
-    return (
-        real(0)
-        if (weight <= amount) & (weight >= -amount)
-        else (weight - amount if weight > real(0) else weight + amount)
-    )
+    at_most = amount if weight > amount else weight
+    return weight - (-amount if at_most < -amount else at_most)
+
+
+@inline
+def faded(exponent: Real) -> Real:
+    """1 − exp(−exponent), accurate near zero too."""
+    series = real(1 / 24) - exponent * (real(1 / 120) - exponent * real(1 / 720))
+    series = exponent * (real(1) - exponent * (real(1 / 2) - exponent * (real(1 / 6) - exponent * series)))
+    direct = real(1) - exp(-exponent)
+    return series if absolute(exponent) < real(0.02) else direct
+
+
+# A variant rebinds both: see `GradientDescent.rules`.
+optimizer = plain
+CONTINUOUS_PENALTY = False
+
+
+@inline
+def next_weight(
+    weight: Real,
+    gradient: Real,
+    first: Real,
+    second: Real,
+    rate: Real,
+    l1: Real,
+    l2: Real,
+    beta1: Real,
+    beta2: Real,
+    fix1: Real,
+    fix2: Real,
+) -> tuple[Real, Real, Real]:
+    """The weight and its moments after one step. `gradient` is the loss's alone; a bias has no penalties."""
+    if CONTINUOUS_PENALTY:
+        direction, factor, first, second = optimizer(gradient, first, second, beta1, beta2, fix1, fix2)
+        direction = direction + l2 * weight
+        faded_span = faded(rate * factor * l2) * (real(1) / l2)
+        span = faded_span if l2 > real(0) else rate * factor
+    else:
+        penalised = gradient + l2 * weight
+        direction, factor, first, second = optimizer(penalised, first, second, beta1, beta2, fix1, fix2)
+        span = rate * factor
+    return shrink(weight - span * direction, span * l1), first, second
 
 
 OPTIMIZERS = {rule.__name__: rule for rule in (plain, momentum, nesterov, adagrad, rmsprop, adam)}
 ADAPTIVE = ("adagrad", "rmsprop", "adam")
+USES_FIRST = ("momentum", "nesterov", "adam")  # the adaptive ones use the second moment

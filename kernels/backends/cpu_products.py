@@ -1,0 +1,101 @@
+"""Matrix products in register tiles.
+
+With a few rows on one side, BLAS spends as long on packing its operands as on multiplying them.
+These read the operands where they lie.
+"""
+
+import platform
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils, config
+from numba.extending import intrinsic
+
+from kernels.backends.cpu_lanes import spread
+from kernels.lanes import LANES, VECTOR_BYTES
+from kernels.portable import Array, kernel, real
+
+_FEATURES = (
+    config.CPU_FEATURES if config.CPU_FEATURES is not None else binding.get_host_cpu_features().flatten()
+)
+# A tile's sums must stay in registers, of which AVX-512 has four times AVX2's or NEON's bytes.
+HAS_WIDE_REGISTERS = platform.machine() in ("x86_64", "AMD64") and "+avx512f" in _FEATURES
+TALL, SHORT = (8, 2) if HAS_WIDE_REGISTERS else (6, 2)
+
+
+@intrinsic(prefer_literal=True)
+def _tile(
+    _: Any, out: Any, left: Any, right: Any, fade: Any, adds: Any, top: Any, k: Any, height: Any, span: Any
+) -> Any:
+    """`height` rows from `top`, and `span` vectors from `k`. Rows past the end repeat the last one."""
+    if not isinstance(height, types.IntegerLiteral) or not isinstance(span, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kinds = signature.args[:4]
+        arrays = [
+            context.make_array(kind)(context, builder, a) for kind, a in zip(kinds, arguments, strict=False)
+        ]
+        vector = ir.VectorType(
+            context.get_value_type(out.dtype), span.literal_value * VECTOR_BYTES * 8 // out.dtype.bitwidth
+        )
+        is_adding, first_row, column = arguments[4:7]
+        index = cgutils.intp_t
+
+        def element(which: int, row: Any, position: Any) -> Any:
+            return cgutils.get_item_pointer(context, builder, kinds[which], arrays[which], [row, position])
+
+        def columns(which: int, row: Any) -> Any:
+            return builder.bitcast(element(which, row, column), vector.as_pointer())
+
+        row_count, depth = cgutils.unpack_tuple(builder, arrays[1].shape)
+        last = builder.sub(row_count, index(1))
+        rows = [builder.add(first_row, index(i)) for i in range(height.literal_value)]
+        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
+        slots = [cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in rows]
+        with cgutils.for_range(builder, depth) as loop:
+            factors = builder.load(columns(2, loop.index), align=4)
+            for row, slot in zip(rows, slots, strict=True):
+                scalar = spread(builder, builder.load(element(1, row, loop.index)), vector.count)
+                builder.store(builder.fadd(builder.load(slot), builder.fmul(scalar, factors)), slot)
+        with builder.if_then(is_adding):
+            fades = builder.load(columns(3, index(0)), align=4)
+            for row, slot in zip(rows, slots, strict=True):
+                old = builder.load(columns(0, row), align=4)
+                # The change is summed first, so that a fade below the weight's precision still counts.
+                change = builder.fsub(
+                    builder.load(slot), builder.fmul(fades, old, flags=["contract"]), flags=["contract"]
+                )
+                builder.store(builder.fadd(old, change, flags=["contract"]), slot)
+        for row, slot in zip(rows, slots, strict=True):
+            builder.store(builder.load(slot), columns(0, row), align=4)
+
+    return types.void(out, left, right, fade, types.boolean, types.intp, types.intp, height, span), generate
+
+
+@kernel
+def product(out: Array, left: Array, right: Array, columns: int, fade: Array, adds: bool) -> None:
+    rows = len(left)
+    tall = (rows + SHORT - 1) // TALL * TALL
+    paired = columns - columns % (2 * LANES) if HAS_WIDE_REGISTERS else 0
+    for k in range(0, paired, 2 * LANES):
+        for top in range(0, tall, TALL):
+            _tile(out, left, right, fade, adds, top, k, TALL, 2)
+        for top in range(tall, rows, SHORT):
+            _tile(out, left, right, fade, adds, top, k, SHORT, 2)
+    for k in range(paired, columns, LANES):
+        for top in range(0, tall, TALL):
+            _tile(out, left, right, fade, adds, top, k, TALL, 1)
+        for top in range(tall, rows, SHORT):
+            _tile(out, left, right, fade, adds, top, k, SHORT, 1)
+
+
+@kernel
+def gram(out: Array, rows: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(i):
+            total = real(0)
+            for p in range(rows.shape[1]):
+                total += rows[i, p] * rows[j, p]
+            out[i, j] = total

@@ -1,0 +1,51 @@
+"""Inline pieces of the loops over CSR rows."""
+
+import numpy as np
+
+from kernels.lanes import add_to, load, prefetch
+from kernels.portable import Array, Real, inline, real
+
+LINE = 16  # numbers in a cache line, or near enough for prefetching
+
+
+@inline
+def span_of(starts: Array, row: int) -> tuple[int, int]:
+    return np.int64(starts[row]), np.int64(starts[row + 1])
+
+
+@inline
+def dot_row(matrix: Array, column: int, indices: Array, values: Array, start: int, stop: int) -> Real:
+    """A row's inner products with a tile. Four sums run side by side, since each add waits for the last."""
+    a, b, c, d = real(0), real(0), real(0), real(0)
+    fours = stop - ((stop - start) & 3)
+    for p in range(start, fours, 4):
+        a += values[np.uint64(p)] * load(matrix, indices[np.uint64(p)], column)
+        b += values[np.uint64(p + 1)] * load(matrix, indices[np.uint64(p + 1)], column)
+        c += values[np.uint64(p + 2)] * load(matrix, indices[np.uint64(p + 2)], column)
+        d += values[np.uint64(p + 3)] * load(matrix, indices[np.uint64(p + 3)], column)
+    for p in range(fours, stop):
+        a += values[np.uint64(p)] * load(matrix, indices[np.uint64(p)], column)
+    return (a + b) + (c + d)
+
+
+@inline
+def add_row(
+    matrix: Array, column: int, indices: Array, values: Array, start: int, stop: int, move: Real
+) -> None:
+    for p in range(start, stop):
+        add_to(matrix, indices[np.uint64(p)], column, values[np.uint64(p)] * move)
+
+
+@inline
+def look_ahead(
+    order: Array, position: int, starts: Array, indices: Array, values: Array, targets: Array
+) -> None:
+    """Starts fetching the rows that come soon: first where they lie, later what they hold."""
+    last = order.shape[0] - 1
+    later = np.int64(order[min(position + 6, last)])
+    prefetch(starts, later)
+    prefetch(targets, 2 * later)
+    start, stop = span_of(starts, order[min(position + 2, last)])
+    for p in range(start, min(stop + LINE - 1, start + 8 * LINE), LINE):
+        prefetch(indices, p)
+        prefetch(values, p)

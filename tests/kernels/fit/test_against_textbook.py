@@ -1,0 +1,156 @@
+"""Every way of making passes against the plain loops, at sizes that divide no tile or block."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kernels.fit.batched import Batched
+from kernels.fit.blocked import Blocked
+from kernels.fit.direct import DenseSteps, SparseSteps
+from kernels.fit.multiplicative import Multiplicative
+from kernels.fit.scaled import Scaled
+from kernels.fit.teams import Teams
+from kernels.learners.gradient import BatchGd, MinibatchGd, Sgd
+from kernels.learners.hebb import Hebb
+from kernels.learners.perceptron import Perceptron
+from kernels.learners.winnow import Winnow
+from kernels.rules.schedules import SCHEDULES
+from tests.kernels.fit.problems import assert_like_textbook, problem
+
+
+def descents(kind, count=5, **shared):
+    """Models that differ in everything that those of one call may."""
+    return [
+        kind(
+            **{"lr": 0.01 + 0.01 * (k % 4), "l2": 0.3 * (k % 3), "schedule": SCHEDULES[k % 4], "decay": 0.1}
+            | {"epochs": 3 - k % 2, "momentum": 0.5 + 0.1 * (k % 3), "tol": 0}
+            | shared
+        )
+        for k in range(count)
+    ]
+
+
+DESCENTS = {
+    "blocked": (Blocked, Sgd, {}, {}),
+    "blocked small batches": (Blocked, MinibatchGd, {"batch_size": 5, "bias": False}, {"weighted": True}),
+    "blocked softmax average": (Blocked, MinibatchGd, {"batch_size": 3, "keep": "average"}, {"classes": 3}),
+    "blocked relu": (Blocked, Sgd, {"activation": "relu", "shuffle": False}, {"classes": 0}),
+    "batched": (Batched, BatchGd, {}, {"rows": 150, "weighted": True}),
+    "batched l1": (Batched, MinibatchGd, {"batch_size": 70, "l1": 0.05}, {"rows": 150}),
+    "batched adam": (
+        Batched,
+        MinibatchGd,
+        {"batch_size": 7, "optimizer": "adam", "keep": "average"},
+        {"classes": 4},
+    ),
+    "dense nesterov": (DenseSteps, Sgd, {"optimizer": "nesterov", "loss": "hinge"}, {}),
+    "dense rmsprop": (
+        DenseSteps,
+        Sgd,
+        {"optimizer": "rmsprop", "activation": "logistic", "l1": 0.01},
+        {"classes": 3},
+    ),
+    "dense adagrad": (
+        DenseSteps,
+        Sgd,
+        {"optimizer": "adagrad", "l1": 0.01},
+        {"density": 0.3, "weighted": True},
+    ),
+    "scaled": (Scaled, Sgd, {}, {"weighted": True}),
+    "scaled l1": (Scaled, MinibatchGd, {"batch_size": 4, "l1": 0.05, "loss": "squared"}, {"classes": 0}),
+    "scaled average": (Scaled, Sgd, {"keep": "average", "loss": "softmax", "lr": 0.5}, {}),
+    "lazy adagrad": (SparseSteps, Sgd, {"optimizer": "adagrad", "l1": 0.01}, {}),
+    "lazy adagrad batches": (SparseSteps, MinibatchGd, {"optimizer": "adagrad", "batch_size": 2}, {}),
+    "sparse momentum": (SparseSteps, MinibatchGd, {"optimizer": "momentum", "batch_size": 6}, {"classes": 3}),
+    "teams": (Teams, Sgd, {}, {"weighted": True}),
+    "teams adagrad": (Teams, MinibatchGd, {"optimizer": "adagrad", "batch_size": 4, "keep": "average"}, {}),
+}
+
+
+@pytest.mark.parametrize("case", DESCENTS)
+def test_descent(backend, case):
+    way, kind, shared, data = DESCENTS[case]
+    storage = {"sparse": True, "density": 0.3} if way in (Scaled, SparseSteps) else {}
+    examples = problem(**{"rows": 41, "inputs": 11} | storage | data)
+    result = assert_like_textbook(descents(kind, 11, **shared), examples, way=way, backend=backend)
+    assert abs(result.weights).max() > 0.005
+
+
+@settings(max_examples=12)
+@given(
+    way=st.sampled_from([Blocked, Batched, Scaled]),
+    rows=st.integers(1, 70),
+    inputs=st.integers(1, 37),
+    models=st.integers(2, 50),
+    batch=st.integers(1, 20),
+)
+def test_float32_at_any_size(way, rows, inputs, models, batch):
+    examples = problem(rows, inputs, density=0.6, sparse=way is Scaled, seed=rows)
+    learners = descents(MinibatchGd, models, batch_size=batch, epochs=2)
+    assert_like_textbook(learners, examples, way=way, dtype="float32", tolerance=2e-5)
+
+
+@pytest.mark.parametrize("way", [Blocked, Scaled])
+def test_a_decay_of_zero_or_less(backend, way):
+    learners = [Sgd(lr=0.5, l2=l2, epochs=2, tol=0) for l2 in (2.0, 1.999999, 3.0, 0.0)]
+    assert_like_textbook(
+        learners, problem(45, 7, density=0.5, sparse=way is Scaled), way=way, backend=backend
+    )
+
+
+def test_one_sparse_model():
+    assert_like_textbook(descents(Sgd, 1, l2=0.1), problem(41, 11, density=0.3, sparse=True), way=Scaled)
+
+
+PERCEPTRONS = {
+    "blocked": (Blocked, {}, {}),
+    "blocked pocket": (Blocked, {"keep": "pocket", "bias": False}, {"weighted": True}),
+    "blocked average": (Blocked, {"keep": "average", "ties": "sklearn"}, {"classes": 3}),
+    "blocked average, separable": (
+        Blocked,
+        {"keep": "average", "ties": "sklearn"},
+        {"classes": 3, "noise": 0},
+    ),
+    "scaled survivor": (Scaled, {"keep": "survivor"}, {"sparse": True, "classes": 3}),
+    "scaled survivor of dense rows": (Scaled, {"keep": "survivor"}, {"classes": 3, "noise": 0}),
+    "teams": (Teams, {"keep": "survivor"}, {"weighted": True}),
+    "teams average": (Teams, {"keep": "average"}, {"noise": 0}),
+}
+
+
+@pytest.mark.parametrize("case", PERCEPTRONS)
+def test_perceptron(backend, case):
+    way, shared, data = PERCEPTRONS[case]
+    examples = problem(**{"rows": 29, "inputs": 9, "values": "whole", "noise": 3} | data)
+    learners = [Perceptron(margin=k, epochs=16 - k % 2, **shared) for k in range(19)]
+    tolerance = 1e-5 if shared.get("keep") == "average" else 0
+    assert_like_textbook(learners, examples, way=way, backend=backend, dtype="float32", tolerance=tolerance)
+
+
+def test_hebb(backend):
+    examples = problem(50, 6, values="whole")
+    result = assert_like_textbook([Hebb()], examples, backend=backend, dtype="float32", tolerance=0)
+    assert (result.weights[0, 0] == (2 * examples.y - 1) @ examples.X).all()
+
+
+WINNOWS = {
+    "plain": ({}, {}),
+    "pocket": ({"keep": "pocket"}, {"sparse": True}),
+    "winnow1": ({"variant": "winnow1"}, {}),
+    "balanced": ({"variant": "balanced"}, {"sparse": True}),
+    "doubling": ({"doubling": True}, {"sparse": True}),
+    "winnow1 with doubling": ({"doubling": True, "variant": "winnow1"}, {}),
+    "fractions": ({"variant": "balanced"}, {"values": "fractions"}),
+    "row weights": ({}, {"weighted": True}),
+    "survivor of three classes": ({"keep": "survivor"}, {"classes": 3}),
+}
+
+
+@pytest.mark.parametrize("case", WINNOWS)
+def test_winnow(backend, case):
+    shared, data = WINNOWS[case]
+    examples = problem(**{"rows": 23, "inputs": 13, "values": "bits", "density": 0.4} | data)
+    thetas = (2.1, 5.3) if "weighted" in data else (2, 5)  # half powers leave ties to rounding
+    learners = [Winnow(alpha=alpha, theta=theta, epochs=3, **shared) for alpha in (2, 4) for theta in thetas]
+    learners += [Winnow(alpha=1.1 + 0.3 * k, theta=4.71, epochs=2, **shared) for k in range(6)]
+    assert_like_textbook(learners, examples, way=Multiplicative, backend=backend)

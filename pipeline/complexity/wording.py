@@ -1,0 +1,183 @@
+"""A study's answer and its caveats, in sentences."""
+
+from typing import Any
+
+import pandas as pd
+
+from pipeline.complexity.grid import may_interpolate
+from pipeline.complexity.interval import Interval, least_trials
+from pipeline.complexity.laws import growth_text
+from pipeline.complexity.options import PacOptions, Question
+from pipeline.complexity.record import Record
+from pipeline.settings.study import Study
+from pipeline.settings.tables import axes_text
+from pipeline.theory.case import Case
+
+MAX_NOTES = 8
+MAX_NAMED = 3
+
+
+def error_name(case: Case) -> str:
+    return "true error" if case.task.classes else "excess risk" if case.concept else "mean squared error"
+
+
+def row_note(
+    case: Case, record: Record, pac: PacOptions, question: Question, answer: Interval, choices: int
+) -> str:
+    """What the reader of one row of the results should know."""
+    (epsilon, delta), top = question, int(record.sizes[-1])
+    sentences = [record.obstacle]
+    if answer.high is None:
+        sentences.append(_why_not_reached(record, pac, delta, answer))
+    else:
+        if record.constant_error <= epsilon:
+            sentences.append("The best constant prediction already meets this ε.")
+        if answer.m == record.sizes[0] > 1:
+            sentences.append("The smallest size scored passes, so fewer examples may do.")
+        if may_interpolate(case.learner) and top <= record.inputs + 1:
+            sentences.append("The sizes do not go past m = d, where this learner can do worst.")
+    if choices > 1:
+        sentences.append(f"With no fresh trials, its interval allows for being the best of {choices}.")
+    return " ".join(filter(None, sentences))
+
+
+def _why_not_reached(record: Record, pac: PacOptions, delta: float, answer: Interval) -> str:
+    top, least = int(record.sizes[-1]), least_trials(delta, pac.confidence, record.level)
+    if record.trials < least:
+        return f"With the uncertainty of its test sets, certifying takes pac.trials={least} or more."
+    if (diverged := (record.error[-1] == float("inf")).mean()) > delta:
+        return f"Training diverged in {diverged:.0%} of the trials at the largest size: lower learner.lr."
+    if answer.low < top:
+        return "At the largest size the failure rate is too near δ to tell: raise pac.trials or pac.sizes."
+    if pac.sizes:
+        return f"It still fails at {top:,} examples, the largest of pac.sizes."
+    if top >= pac.max_samples:
+        return f"It still fails at pac.max_samples={top}."
+    return "It still fails at the largest size scored: to look further, run again with this ε and δ."
+
+
+def notes(study: Study, results: pd.DataFrame, bounds: pd.DataFrame) -> list[str]:
+    """Rows with the same note share a sentence."""
+    lines = []
+    for note, rows in results[results["note"] != ""].groupby("note", sort=False):
+        names = rows["label"] + (
+            rows["epsilon"].map(" at ε = {:g}".format) if len(study.pac.epsilon) > 1 else ""
+        )
+        lines.append(note if len(rows) == len(results) else f"{_listed(list(names.unique()))}: {note}")
+    if len(lines) > MAX_NOTES:
+        lines[MAX_NOTES - 1 :] = [
+            f"The results' `note` column has {len(lines) - MAX_NOTES + 1:,} more notes."
+        ]
+    if (results["scoring"] == "test_set").any():
+        lines.append("Where no formula gives the error, intervals allow for each trial's own test set.")
+    if len(study.seeds) > 1:
+        lines.append(f"The trials of {len(study.seeds)} seeds are pooled.")
+    if exceeded := bounds["exceeded"].sum():
+        lines.append(f"{exceeded:,} trials passed a mistake bound, through rounding: try dtype=float64.")
+    return lines
+
+
+def headline(results: pd.DataFrame) -> dict[str, float]:
+    """The winner of the first ε and δ, on the problem where it needs the most examples."""
+    certified = results["status"] == "certified"
+    numbers = {"certified_rows": int(certified.sum()), "rows": len(results)}
+    winners = _first_question(results).query("winner and status == 'certified'")
+    if len(winners):
+        hardest = winners.loc[winners["m"].idxmax()]
+        numbers = {name: int(hardest[name]) for name in ("m", "m_low", "m_high")} | numbers
+    return {**numbers}
+
+
+def answer(study: Study, results: pd.DataFrame, laws: pd.DataFrame, error: str) -> str:
+    """For the first ε and δ that anything reaches."""
+    certified = results[results["status"] == "certified"]
+    rows = _first_question(results, certified)
+    epsilon, delta = rows["epsilon"].iloc[0], rows["delta"].iloc[0]
+    goal = f"{error} at most {epsilon:g} with probability {100 * (1 - delta):.10g}%"
+    if certified.empty:
+        return _none_reached(rows, goal)
+    if len(study.problems) == 1:
+        first = _one_problem(rows, goal, study.pac.confidence)
+    else:
+        first = _many_problems(study, rows, goal)
+    return f"{first} {_growth(laws, epsilon, delta)}".strip()
+
+
+def _first_question(results: pd.DataFrame, preferred: pd.DataFrame | None = None) -> pd.DataFrame:
+    first = (results if preferred is None or preferred.empty else preferred).iloc[0]
+    return results[(results["epsilon"] == first["epsilon"]) & (results["delta"] == first["delta"])]
+
+
+def _none_reached(rows: pd.DataFrame, goal: str) -> str:
+    scored = rows[rows["status"] != "failed"]
+    if scored.empty:
+        return "Every setting failed, so there is no answer."
+    who = f"{rows['label'].iloc[0]} is not" if len(rows) == 1 else f"None of the {len(rows):,} settings is"
+    return f"{who} certified to reach {goal} within {scored['m_top'].max():,} examples."
+
+
+def _needs(row: Any, confidence: float) -> str:
+    bracket = (
+        f"more than {row['m_low']:,}, at most {row['m_high']:,}"
+        if row["m_low"]
+        else f"at most {row['m_high']:,}"
+    )
+    return f"{row['m']:,} example{'s' * bool(row['m'] != 1)} ({100 * confidence:g}% interval: {bracket})"
+
+
+def _one_problem(rows: pd.DataFrame, goal: str, confidence: float) -> str:
+    certified = rows[rows["status"] == "certified"].sort_values("rank")
+    best = certified.iloc[0]
+    name, needs = best["label"], _needs(best, confidence)
+    if len(rows) == 1:
+        return f"For {goal}, {name} needs {needs}."
+    if not best["winner"]:
+        return f"For {goal}, {name} needs {needs}; the setting that looked best could not be certified."
+    fresh = " on fresh trials" if best["stream"] == "fresh" else ""
+    text = f"For {goal}, the best of {len(rows):,} settings is {name}, which needs {needs}{fresh}"
+    if len(certified) == 1:
+        return f"{text}; no other is certified."
+    second = certified.iloc[1]
+    close = ", within the noise" if second["m_low"] < best["m_high"] else ""
+    return f"{text}; next is {second['label']} with {second['m']:,}{close}."
+
+
+def _many_problems(study: Study, rows: pd.DataFrame, goal: str) -> str:
+    """Each learner's range over the problems, at its best setting on each."""
+    clauses = []
+    certified = rows[rows["status"] == "certified"]
+    best = certified.sort_values("rank").drop_duplicates(["problem", "learner"])
+    for learner in dict.fromkeys([*best["learner"], *rows["learner"]]):
+        own = best[best["learner"] == learner].sort_values(["m", "problem"])
+        ends = [f"{row.m:,} ({axes_text(study.problems[row.problem].axes)})" for row in own.itertuples()]
+        if not ends:
+            clauses.append(f"{learner} is not certified on any problem")
+            continue
+        tuned = " at its best" if (rows["learner"] == learner).sum() > len(study.problems) else ""
+        span = ends[0] if len(ends) == 1 else f"from {ends[0]} to {ends[-1]}"
+        missing = len(study.problems) - len(ends)
+        gap = f", and is not certified on {missing:,} of {len(study.problems):,} problems" if missing else ""
+        clauses.append(f"{learner}{tuned} needs {span} examples{gap}")
+    return f"For {goal}, {'; '.join(clauses)}."
+
+
+def _growth(laws: pd.DataFrame, epsilon: float, delta: float) -> str:
+    here = laws[
+        (laws["delta"] == delta)
+        & (laws["epsilon"].isna() | (laws["epsilon"] == epsilon))
+        & (laws["points"] > 2)
+    ]
+    if here.empty:
+        return ""
+    along = here[here["axis"] == here["axis"].iloc[0]]
+    phrases = [
+        f"{'about ' * (law['preferred'] == 'undecided')}{growth_text(law)} for {law['label']}"
+        for law in along.to_dict("records")
+    ]
+    return f"Over this range m grows as {_listed(phrases)}." if len(phrases) <= MAX_NAMED + 1 else ""
+
+
+def _listed(names: list[str]) -> str:
+    if len(names) > MAX_NAMED + 1:
+        names = [*names[:MAX_NAMED], f"{len(names) - MAX_NAMED:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

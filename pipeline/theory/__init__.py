@@ -1,0 +1,1 @@
+"""Known results, set beside a run's measurements wherever their assumptions hold."""

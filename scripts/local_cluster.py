@@ -30,6 +30,10 @@ class LocalCluster:
     def address(self) -> str:
         return self._cluster.address
 
+    @property
+    def dashboard(self) -> str:
+        return f"http://{self._cluster.head_node.webui_url}"
+
     def add_node(self, cpus: int, gpus: int = 0, **arguments: Any) -> Any:
         """Its GPUs exist only in Ray's books."""
         with self._private():

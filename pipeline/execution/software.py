@@ -1,10 +1,14 @@
 """The versions of all that can affect a result, on the driver or on a worker."""
 
+import contextlib
 import functools
 import hashlib
 import importlib.metadata
 import platform
+import shutil
 import sys
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 PACKAGES = [Path(__file__).parents[2] / name for name in ("kernels", "pipeline")]
@@ -15,6 +19,15 @@ LIBRARIES = ("numpy", "scipy", "numba", "pandas", "optuna", "cupy", "ray")
 def source_digest() -> str:
     sources = sorted(path for package in PACKAGES for path in package.rglob("*.py"))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
+
+
+@contextlib.contextmanager
+def source_copy() -> Iterator[str]:
+    """A temporary folder with paclab's packages and nothing else, for shipping to a cluster."""
+    with tempfile.TemporaryDirectory() as folder:
+        for package in PACKAGES:
+            shutil.copytree(package, Path(folder, package.name), ignore=shutil.ignore_patterns("__pycache__"))
+        yield folder
 
 
 def code_version() -> str:

@@ -6,12 +6,13 @@ once an interrupted run has been closed.
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from kernels.errors import InputError
 from pipeline import settings
 from pipeline.execution.console import warn
 from pipeline.execution.software import code_version
-from pipeline.runs.attempt import REPORT, Attempt, experiment_for, first_summary
+from pipeline.runs.attempt import EXPERIMENTS, REPORT, Attempt, experiment_for, first_summary
 from pipeline.runs.claim import claimed, locked, refuse_used, resume_command
 from pipeline.runs.folder import JOURNAL, SUMMARY, RunFolder
 from pipeline.runs.result import RunResult
@@ -40,13 +41,9 @@ def launch(study: Study) -> RunResult:
 def resume(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> RunResult:
     """Computes the shards that a run lacks, and sends the tracker what it lacks."""
     folder = RunFolder(path)
-    # A run killed between its first two files has a config, and nothing else to lose.
-    is_bare = not (folder.has(SUMMARY) or _has_shards(folder))
-    if not is_bare:
-        _ = folder.summary  # refuses a newer format before its config can be misread
-    study = settings.study_from(settings.amended(folder.config, list(overrides), RESUME_KEYS))
+    study = _saved_study(folder, overrides, RESUME_KEYS)
     with locked(folder), Attempt(study) as attempt:
-        summary = {} if is_bare and not folder.has(SUMMARY) else folder.summary
+        summary = _saved_summary(folder)
         if summary.get("state") == "finished" and folder.has("results"):
             attempt.open(folder, summary)
             if study.config != folder.config:
@@ -74,10 +71,9 @@ def resume(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> RunRe
 def report(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> RunResult:
     """Redoes the analysis and the report from the folder alone."""
     folder = RunFolder(path)
-    _ = folder.summary  # refuses a newer format before its config can be misread
-    study = settings.study_from(settings.amended(folder.config, list(overrides), REPORT_KEYS))
+    study = _saved_study(folder, overrides, REPORT_KEYS)
     with locked(folder), Attempt(study) as attempt:
-        summary = folder.summary
+        summary = _saved_summary(folder)
         if "answer" not in summary or summary["state"] not in ("finished", "failed"):
             raise InputError(f"That run has not finished. Finish it with: {resume_command(folder)}")
         attempt.open(folder, summary)
@@ -90,5 +86,15 @@ def report(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> RunRe
         return attempt.publish(draw=True)
 
 
-def _has_shards(folder: RunFolder) -> bool:
-    return folder.has(JOURNAL) and (folder.path / JOURNAL).stat().st_size > 0
+def _saved_study(folder: RunFolder, overrides: Sequence[str], allowed: Sequence[str]) -> Study:
+    _saved_summary(folder)  # refuses a newer format before its config can be misread
+    config = folder.config
+    if config.get("kind") not in EXPERIMENTS:
+        raise InputError(f"{folder.path} is not a run folder: its config.yaml is not paclab's.")
+    return settings.study_from(settings.amended(config, list(overrides), allowed))
+
+
+def _saved_summary(folder: RunFolder) -> dict[str, Any]:
+    """Empty for a run that was killed before it wrote one, and so has no shards either."""
+    has_shards = folder.has(JOURNAL) and (folder.path / JOURNAL).stat().st_size > 0
+    return folder.summary if has_shards or folder.has(SUMMARY) else {}

@@ -41,9 +41,10 @@ class Square(Shard):
             if len(shard.tries()) <= shard.bad_tries:
                 if shard.fault == "die":
                     os.kill(os.getpid(), signal.SIGKILL)
-                if shard.fault == "hang":
-                    time.sleep(120)
-                raise ValueError(f"no square for {shard.settings[0]}")
+                if shard.fault == "raise":
+                    raise ValueError(f"no square for {shard.settings[0]}")
+                while not Path(shard.log, "go").exists():
+                    time.sleep(0.02)
             time.sleep(shard.seconds)
             results.append({"square": np.array(shard.settings[0] ** 2 + (0 if data is None else data.sum()))})
         return results

@@ -104,7 +104,7 @@ def test_time_left_follows_the_costs_and_leaves_out_start_up(tmp_path, monkeypat
     monkeypatch.setattr(progress, "time", clock)
     shards = squares(tmp_path, 10)
     with progress.Progress("train", shards, done=10) as bar:
-        for shard, clock.now in zip(shards, (60, 62, 64, 66), strict=False):  # noqa: B020
+        for shard, clock.now in zip(shards, (60, 62, 64, 66), strict=False):
             bar.advance(shard)
         bar.draw()
     assert (

@@ -1,6 +1,5 @@
 """The worker process. It is an actor, so its data, compiled code and CUDA context outlive a shard."""
 
-import functools
 import os
 from dataclasses import dataclass
 from typing import Any
@@ -8,13 +7,13 @@ from typing import Any
 import ray
 
 from kernels.backends.cuda_probe import NoGpu, working_card
+from pipeline.execution.cluster.store import fetched
 from pipeline.execution.devices import backend_of
 from pipeline.execution.executor import Batch, attempt
 from pipeline.execution.shard import Arrays
 from pipeline.execution.software import source_digest, versions
 from pipeline.execution.worker import one_blas_thread
 
-DATA_SETS_KEPT = 32
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
@@ -28,11 +27,6 @@ class Greeting:
     versions: dict[str, str]
     sources: str
     problem: str | None = None
-
-
-@functools.lru_cache(DATA_SETS_KEPT)
-def _fetched(reference: ray.ObjectRef) -> Any:
-    return ray.get(reference)
 
 
 def assigned_device() -> str:
@@ -61,7 +55,7 @@ class Worker:
 
     def run(self, batch: Batch, data: list[ray.ObjectRef]) -> list[Arrays] | str:
         """`data` is a list so that Ray passes the reference, and does not unpack the object each time."""
-        return attempt(batch, _fetched(data[0]) if data else None, self._device)
+        return attempt(batch, fetched(data[0]) if data else None, self._device)
 
 
 _ACTOR: Any = ray.remote(enable_task_events=False, runtime_env={"env_vars": ONE_THREAD})(Worker)

@@ -18,7 +18,7 @@ from ray._private.authentication.authentication_token_setup import ensure_token_
 
 from kernels.errors import InputError
 from pipeline.execution.environment import overlaid
-from pipeline.execution.software import PACKAGES
+from pipeline.execution.software import source_copy
 
 REACH_SECONDS = 5
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
@@ -90,7 +90,6 @@ def _running_cluster(required: bool) -> str:
 
 
 def _start(home: Path, cores: int) -> None:
-    runtime_env = {"env_vars": {"HOME": str(Path.home())}}  # workers use the user's caches of compiled code
     ensure_token_if_auth_enabled()  # Ray's usual token file, made before HOME points elsewhere
     token = os.environ.get("RAY_AUTH_TOKEN_PATH") or str(Path.home() / ".ray" / "auth_token")
     _init(
@@ -99,7 +98,7 @@ def _start(home: Path, cores: int) -> None:
         address="local",
         num_cpus=cores,
         include_dashboard=False,
-        runtime_env=runtime_env,
+        workers={"HOME": str(Path.home())},  # where the caches of compiled code are
     )
 
 
@@ -121,9 +120,8 @@ def _join(address: str) -> None:
             f"This machine is not a node of the Ray cluster at {address}. Run paclab on one of its nodes, "
             f"join with `ray start --address={address} --num-cpus=0`, or submit it as a Ray job."
         )
-    runtime_env = {"py_modules": [str(path) for path in PACKAGES], "excludes": ["__pycache__"]}
     try:
-        _init({}, on_loopback=parts.hostname in LOOPBACK, address=address, runtime_env=runtime_env)
+        _init({}, on_loopback=parts.hostname in LOOPBACK, address=address, workers={})
     except ray.exceptions.AuthenticationError as error:
         raise InputError(
             f"The Ray cluster at {address} needs its token. Set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH, "
@@ -133,10 +131,16 @@ def _join(address: str) -> None:
         raise InputError(f"Joining the Ray cluster at {address} failed: {error.__cause__ or error}") from None
 
 
-def _init(environment: dict[str, str], on_loopback: bool, **arguments: Any) -> None:
+def _init(environment: dict[str, str], on_loopback: bool, workers: dict[str, str], **arguments: Any) -> None:
     """`ray.init` under settings that last only for the call. Ray reads two of them once, on import."""
     constants = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": False}  # else `uv run` has Ray upload the current folder
     if on_loopback:
         constants["ENABLE_RAY_CLUSTER"] = False
-    with overlaid(**DRIVER, **environment), mock.patch.multiple(ray_constants, **constants):
-        ray.init(logging_level=logging.ERROR, log_to_driver=False, **arguments)
+    with (
+        source_copy() as code,
+        overlaid(**DRIVER, **environment),
+        mock.patch.multiple(ray_constants, **constants),
+    ):
+        # With py_modules, a `pipeline` or `kernels` at the driver's path would come first on the workers.
+        runtime_env = {"working_dir": code, "env_vars": workers}
+        ray.init(logging_level=logging.ERROR, log_to_driver=False, runtime_env=runtime_env, **arguments)

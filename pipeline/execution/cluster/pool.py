@@ -15,6 +15,7 @@ from pipeline.execution.choice import usable_cores
 from pipeline.execution.cluster.actor import Greeting, differences, last_line, new_worker
 from pipeline.execution.cluster.connection import connected
 from pipeline.execution.cluster.nodes import Request, inventory, live_nodes
+from pipeline.execution.cluster.store import Store
 from pipeline.execution.console import warn
 from pipeline.execution.devices import too_small
 from pipeline.execution.errors import RunError
@@ -27,6 +28,10 @@ FIRST_WORKERS = 16  # started before the amount of work is known
 SURVEY_SECONDS = 2
 BUSY_NOTICE_SECONDS = 60
 FAILED_STARTS = 3  # for each slot
+OTHER_SOURCES = (
+    "its copy of paclab is not the one that this process loaded. After editing paclab, restart Python; "
+    "and leave ray.init to paclab, which then ships its code."
+)
 
 
 @dataclass(eq=False)
@@ -51,7 +56,7 @@ class ActorPool(Executor):
         self._slots: set[Slot] = set()
         self._free: list[dict[Slot, None]] = [{}, {}]  # ready workers that hold no batch, and one
         self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        self._references: dict[str | None, list[ray.ObjectRef]] = {None: []}
+        self._store = Store()
         self._in_flight = self._backlog = self._failed_starts = 0
         with contextlib.ExitStack() as cleanup:
             self._name = cleanup.enter_context(connected(options.address, options.workers or usable_cores()))
@@ -121,9 +126,8 @@ class ActorPool(Executor):
             if rest:
                 waiting.append(rest)
         key = batch[0].data
-        if key not in self._references:
-            self._references[key] = [ray.put(self.shared[key])]
-        self._watch(slot, batch, slot.actor.run.remote(batch, self._references[key]))
+        data = [] if key is None else [self._store.reference(key, self.shared[key])]
+        self._watch(slot, batch, slot.actor.run.remote(batch, data))
         slot.batches.append(batch)
         self._in_flight += 1
         self._file(slot)
@@ -164,9 +168,7 @@ class ActorPool(Executor):
         greeting = future.result()
         slot.problem = greeting.problem
         if greeting.sources != source_digest():
-            slot.problem = (
-                "its copy of paclab is not the driver's. Let paclab call ray.init, and ship its own."
-            )
+            slot.problem = OTHER_SOURCES
         if slot.problem:
             self._problems.setdefault(slot.problem, False)
         else:
@@ -239,7 +241,6 @@ class ActorPool(Executor):
             self._dismiss(slot)
 
     def close(self) -> None:
-        self._references.clear()
         self._cleanup.close()
 
 

@@ -151,7 +151,7 @@ def _fill_automatic(config: Config, recipes: Recipes, texts: dict[str, str]) -> 
     if is_set("data", "path"):
         source = "file"
     elif concepts:
-        source = concepts[0].default_data  # type: ignore[attr-defined]
+        source = getattr(concepts[0], "default_data", "sphere")
     else:
         source = "boolean" if is_set("concept", "k") or is_set("data", "density") else "sphere"
     replace("data", [{"name": source}])

@@ -3,10 +3,12 @@
 import dataclasses
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from kernels.errors import InputError
 from kernels.fit import Examples
 from kernels.learners import Learner, Task
-from kernels.metrics import HIGHER_IS_BETTER
+from kernels.metrics import HIGHER_IS_BETTER, probabilities
 from pipeline import data
 from pipeline.data import Dataset, Preparation
 from pipeline.data.options import DataOptions
@@ -102,8 +104,16 @@ class Contest:
             branch.references,
         )
         scope = {"data": self.problem.data, "concept": self.problem.concept}
-        for point in corners.grid():
-            self._resolved(corners.build(point, scope))
+        learners = [self._resolved(corners.build(point, scope)) for point in corners.grid()]
+        if self.metric == "log_loss" and not any(map(self._gives_probabilities, learners)):
+            raise InputError(
+                f"learner={learners[0].name} gives no probabilities with these settings, so it has no log loss: "
+                "use the logistic or softmax loss, or rank by search.metric=auc."
+            )
+
+    def _gives_probabilities(self, learner: Learner) -> bool:
+        no_rows = np.empty((0, self.classes if self.classes > 2 else 1))
+        return probabilities(learner, no_rows, self.classes) is not None
 
 
 def _is_small(file: Dataset, options: DataOptions) -> bool:

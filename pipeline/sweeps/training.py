@@ -86,7 +86,12 @@ class TrainingShard(Shard):
         for part, examples in parts.items():
             if examples is not None:
                 metrics = list(dict.fromkeys([*usual, first.metric])) if part == ranked else usual[:2]
-                scored = evaluate(learners, fitted.weights, fitted.bias, examples, metrics, backend)
+                # Scoring the training rows in float64 would cost more than an epoch.
+                is_exact = part == ranked or learners[0].update == "closed_form"
+                dtype = "float64" if is_exact else first.dtype
+                scored = evaluate(
+                    learners, fitted.weights, fitted.bias, examples, metrics, backend, dtype=dtype
+                )
                 columns |= {f"{part}_{name}": np.where(diverged, np.nan, scored[name]) for name in metrics}
         columns["score"] = columns[f"{ranked}_{first.metric}"]
         columns["first_tie_break"] = columns.get(f"{ranked}_log_loss", columns[f"{ranked}_loss"])

@@ -106,13 +106,7 @@ class Encoding:
 
     def apply(self, inputs: Inputs) -> Any:
         """The features, as an array or CSR. They may share memory with `inputs`, but never change it."""
-        numbers = inputs.numbers
-        if is_sparse(numbers) != self.sparse_numbers:
-            numbers = compressed(numbers) if self.sparse_numbers else dense(numbers)
-        if self.used is not None:
-            numbers = _columns(numbers, self.used)
-        if inputs.has_missing_numbers:
-            numbers = _filled(numbers, self.fill)
+        numbers = self.numbers(inputs)
         codes = [self._level_codes(inputs, column)[own] for column, own in enumerate(inputs.codes.T)]
         if len(self.binned):
             values = dense(numbers[:, self.binned])
@@ -124,6 +118,15 @@ class Encoding:
         if self.as_bits:
             numbers = (numbers > 0).astype(np.float64)
         return self._joined(numbers, np.stack(codes, axis=1)) if codes else numbers
+
+    def numbers(self, inputs: Inputs) -> Any:
+        """The numeric columns in use, without gaps."""
+        numbers = inputs.numbers
+        if is_sparse(numbers) != self.sparse_numbers:
+            numbers = compressed(numbers) if self.sparse_numbers else dense(numbers)
+        if self.used is not None:
+            numbers = _columns(numbers, self.used)
+        return _filled(numbers, self.fill) if inputs.has_missing_numbers else numbers
 
     def unseen(self, inputs: Inputs, column: int) -> list[str]:
         """The categories of a column that training never saw."""
@@ -137,16 +140,17 @@ class Encoding:
     def _joined(self, numbers: Any, codes: np.ndarray) -> Any:
         rows, width = numbers.shape
         is_known = codes >= 0
-        columns = (codes + self.starts[:-1])[is_known]
-        counts = is_known.sum(axis=1)
+        columns = codes + self.starts[:-1]
         if not self.sparse:
             features = np.zeros((rows, width + self.starts[-1]))
             features[:, :width] = numbers
-            features[np.repeat(np.arange(rows), counts), width + columns] = 1
+            columns += np.arange(width, features.size + width, features.shape[1])[:, None]
+            features.reshape(-1)[columns if is_known.all() else columns[is_known]] = 1
             return features
         from scipy import sparse
 
-        parts = (np.ones(len(columns)), columns, np.append(0, np.cumsum(counts)))
+        columns = columns[is_known]
+        parts = (np.ones(len(columns)), columns, np.append(0, np.cumsum(is_known.sum(axis=1))))
         return sparse.hstack([compressed(numbers), sparse.csr_matrix(parts, (rows, self.starts[-1]))], "csr")
 
 

@@ -23,8 +23,9 @@ class Inputs:
     def of_numbers(cls, numbers: Any) -> "Inputs":
         return cls(numbers, np.empty((numbers.shape[0], 0), np.int32), [])
 
-    def rows(self, rows: np.ndarray | slice) -> "Inputs":
-        return Inputs(self.numbers[rows], self.codes[rows], self.levels, self.has_missing_numbers)
+    def rows(self, rows: np.ndarray) -> "Inputs":
+        numbers = self.numbers[rows] if is_sparse(self.numbers) else self.numbers.take(rows, axis=0)
+        return Inputs(numbers, self.codes.take(rows, axis=0), self.levels, self.has_missing_numbers)
 
     def missing_cells(self) -> int:
         numbers = np.count_nonzero(np.isnan(entries(self.numbers))) if self.has_missing_numbers else 0

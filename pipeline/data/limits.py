@@ -6,6 +6,7 @@ from kernels.errors import InputError
 
 MAX_FEATURES = 100_000_000
 MAX_CLASSES = 1_000
+SAMPLE_IT = "use a sample of its rows"
 
 
 def check_memory(size: float, what: str, remedy: str) -> None:

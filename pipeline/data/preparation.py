@@ -9,7 +9,7 @@ import numpy as np
 from kernels.errors import InputError
 from pipeline.data.dataset import Dataset
 from pipeline.data.encoding import Encoding, FeatureNames
-from pipeline.data.inputs import binary_columns, compressed, entries, full_columns, is_sparse, row_blocks
+from pipeline.data.inputs import binary_columns, compressed, full_columns, is_sparse, row_blocks
 from pipeline.data.options import DataOptions
 from pipeline.data.schema import Schema
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
-    """A learner sees (feature − centre) / scale."""
+    """A learner sees (feature − centre) / scale. The two may stop short of the categories' features."""
 
     schema: Schema
     encoding: Encoding
@@ -50,11 +50,11 @@ class Preparation:
         encoding = Encoding.fit(train, options, bits)
         centres = scales = None
         if not bits and _is_scaled(dataset, options):
-            features = encoding.apply(train)
-            chosen = np.ones(features.shape[1], bool)
             if options.scale == "auto":
-                chosen[len(encoding.plain) :] = False
-                chosen[: len(encoding.plain)] = ~binary_columns(train.numbers)[encoding.plain]
+                features, chosen = encoding.numbers(train), ~binary_columns(train.numbers)[encoding.plain]
+            else:
+                features = encoding.apply(train)
+                chosen = np.ones(features.shape[1], bool)
             centres, scales = _scaling(features, chosen, options.scale == "standard", centre)
         return cls(dataset.schema, encoding, centres, scales, _class_weights(dataset, train_rows, options))
 
@@ -70,21 +70,23 @@ class Preparation:
 
     def features(self, dataset: Dataset, rows: np.ndarray) -> Any:
         """What the learners see of these rows."""
-        features = self.encoding.apply(
-            dataset.inputs.rows(np.asarray(rows, np.intp))
-        )  # a copy, to scale in place
+        # Picking rows by an array copies them, so they can be scaled in place.
+        features = self.encoding.apply(dataset.inputs.rows(np.asarray(rows, np.intp)))
         if self.scale is None:
             return features
         if is_sparse(features):
+            rest = features.shape[1] - len(self.scale)
             if self.centre is not None:
-                features = features - compressed(np.ones((len(rows), 1))) @ compressed(self.centre[None])
+                centre = compressed(np.pad(self.centre, (0, rest))[None])
+                features = features - compressed(np.ones((len(rows), 1))) @ centre
                 features.sort_indices()
-            entries(features)[:] /= self.scale[features.indices]
+            features.data /= np.pad(self.scale, (0, rest), constant_values=1)[features.indices]
             return features
-        for block in row_blocks(*features.shape):
+        scaled = features[:, : len(self.scale)]
+        for block in row_blocks(*scaled.shape):
             if self.centre is not None:
-                features[block] -= self.centre
-            features[block] /= self.scale
+                scaled[block] -= self.centre
+            scaled[block] /= self.scale
         return features
 
     def examples(self, dataset: Dataset, rows: np.ndarray, training: bool = False) -> "Examples":
@@ -101,11 +103,11 @@ class Preparation:
 
     def unscaled(self, weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Weights [..., d] and bias [...] that give the same scores on unscaled features of full width."""
-        weights, bias = np.asarray(weights, np.float64), np.asarray(bias, np.float64)
+        weights, bias = np.array(weights, np.float64), np.asarray(bias, np.float64)
         if self.scale is not None:
-            weights = weights / self.scale
+            weights[..., : len(self.scale)] /= self.scale
         if self.centre is not None:
-            bias = bias - weights @ self.centre
+            bias = bias - weights[..., : len(self.centre)] @ self.centre
         full = np.zeros((*weights.shape[:-1], self.encoding.features))
         full[..., self.encoding.slots] = weights
         return full, bias

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kernels.errors import InputError
-from pipeline.data.limits import check_memory
+from pipeline.data.limits import SAMPLE_IT, check_memory
 from pipeline.data.readers import arff, arrays, delimited, libsvm
 from pipeline.data.table import Reading, Table
 
@@ -18,14 +18,21 @@ _SPREADSHEETS = (".xls", ".xlsx", ".xlsm", ".ods", ".numbers")
 
 
 def read_table(path: Path, reading: Reading) -> Table:
-    """The file's rows. Its content decides the format, whatever its name."""
-    if path.suffix.lower() in _SPREADSHEETS:
+    """The file's rows. A name such as `heart_scale` says nothing, so the content has a say in the format."""
+    suffix = path.suffix.lower()
+    if suffix in _SPREADSHEETS:
         raise InputError(f"{path.name} is a spreadsheet: save it as CSV (UTF-8).")
-    content = _content_of(path)
-    if (content.startswith(b"PAR1") and content.endswith(b"PAR1")) or path.suffix.lower() == ".parquet":
-        table = arrays.read_parquet(content, path.name)
-    elif content.startswith(b"PK\x03\x04") or path.suffix.lower() == ".npz":
-        table = arrays.read_npz(content, path.name)
+    try:
+        check_memory(path.stat().st_size, path.name, SAMPLE_IT)
+        content = b"" if suffix in (".parquet", ".npz") else _content_of(path)
+    except FileNotFoundError:
+        raise InputError(f"There is no file {path}: check the path.") from None
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    if suffix == ".parquet" or content[:4] == content[-4:] == b"PAR1":
+        table = arrays.read_parquet(path)
+    elif suffix == ".npz" or content.startswith(b"PK\x03\x04"):
+        table = arrays.read_npz(path)
     else:
         content = _as_utf8(content, reading.encoding, path.name)
         reader = next((kind for kind in (arff, libsvm) if kind.recognises(content, path.name)), delimited)
@@ -36,20 +43,13 @@ def read_table(path: Path, reading: Reading) -> Table:
 
 
 def _content_of(path: Path) -> bytes:
-    remedy = "use a sample of its rows"
-    try:
-        check_memory(path.stat().st_size, path.name, remedy)
-        if path.suffix.lower() not in _COMPRESSED:
-            return path.read_bytes()
-        content = io.BytesIO()
-        with _COMPRESSED[path.suffix.lower()](path) as stream:
-            while block := stream.read(1 << 22):
-                check_memory(content.tell() + content.write(block), f"{path.name}, unpacked,", remedy)
-        return content.getvalue()
-    except FileNotFoundError:
-        raise InputError(f"There is no file {path}: check the path.") from None
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    if path.suffix.lower() not in _COMPRESSED:
+        return path.read_bytes()
+    content = io.BytesIO()
+    with _COMPRESSED[path.suffix.lower()](path) as stream:
+        while block := stream.read(1 << 22):
+            check_memory(content.tell() + content.write(block), f"{path.name}, unpacked,", SAMPLE_IT)
+    return content.getvalue()
 
 
 def _as_utf8(content: bytes, encoding: str, source: str) -> bytes:

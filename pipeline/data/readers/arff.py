@@ -57,7 +57,7 @@ def read(content: bytes, source: str, reading: Reading) -> Table:
     )
     texts = {str(at): pa.string() for at, attribute in enumerate(attributes) if attribute.kind == "nominal"}
     rows = Rows(content, source, len(header), delimiter, len(attributes), **dialect)
-    table = rows.table([attribute.name for attribute in attributes], ".", column_types=texts)
+    table = rows.table([attribute.name for attribute in attributes], ".", declared=texts)
     pairs = zip(attributes, table.columns, strict=True)
     table.columns = [_as_declared(table, attribute, values) for attribute, values in pairs]
     table.task = "regression"  # of a numeric label: ARFF declares classes as nominal

@@ -1,47 +1,47 @@
 """Data that comes with its types: Parquet, NPZ, arrays and frames in memory, scikit-learn's data sets."""
 
-import io
 import zipfile
 import zlib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from kernels.errors import InputError
-from pipeline.data.limits import check_memory
+from pipeline.data.limits import SAMPLE_IT, check_memory
 from pipeline.data.spelling import listed
 from pipeline.data.table import Table
 
 _SPARSE_KEYS = {"data", "format", "shape"}  # what scipy.sparse.save_npz writes
 
 
-def read_parquet(content: bytes, source: str) -> Table:
+def read_parquet(path: Path) -> Table:
     import pyarrow.parquet
 
+    source = path.name
     try:
-        file = pyarrow.parquet.ParquetFile(pa.BufferReader(content))
-        check_memory(
-            8 * file.metadata.num_rows * file.metadata.num_columns, source, "use a sample of its rows"
-        )
+        file = pyarrow.parquet.ParquetFile(pa.memory_map(str(path)))
+        check_memory(8 * file.metadata.num_rows * file.metadata.num_columns, source, SAMPLE_IT)
         table = file.read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is not a whole Parquet file ({error}): write it again.") from None
     return Table(source, table.num_rows, table.columns, table.column_names)
 
 
-def read_npz(content: bytes, source: str) -> Table:
+def read_npz(path: Path) -> Table:
     """The inputs `X`, or a matrix from `scipy.sparse.save_npz`; the labels `y`; and other per-row arrays."""
+    source = path.name
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        check_memory(size, source, "use a sample of its rows")
-        with np.load(io.BytesIO(content), allow_pickle=False) as stored:
+        check_memory(size, source, SAMPLE_IT)
+        with np.load(path, allow_pickle=False) as stored:
             arrays = {key: np.asarray(stored[key]) for key in stored.files}
         if arrays.keys() >= _SPARSE_KEYS:
             from scipy import sparse
 
-            matrix = sparse.load_npz(io.BytesIO(content)).tocsr()
+            matrix = sparse.load_npz(path).tocsr()
             matrix.check_format()
             arrays = {key: arrays[key] for key in arrays.keys() - {"data", "indices", "indptr", "shape"}}
         else:
@@ -76,7 +76,7 @@ def from_matrix(matrix: Any, source: str) -> Table:
             f"{matrix.shape} and their type {matrix.dtype}."
         )
     if isinstance(matrix, np.ndarray):
-        check_memory(8 * matrix.size, source, "use a sample of its rows")
+        check_memory(8 * matrix.size, source, SAMPLE_IT)
         return Table(source, len(matrix), [], [], np.ascontiguousarray(matrix, np.float64))
     from scipy import sparse
 

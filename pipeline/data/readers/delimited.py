@@ -1,5 +1,6 @@
 """CSV and TSV, parsed by Arrow."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -14,6 +15,7 @@ from pipeline.data.readers.layout import find_layout, ragged, records
 from pipeline.data.spelling import MISSING
 from pipeline.data.table import Reading, Table, row_text
 
+Types = dict[str, Any] | None  # Arrow's, by a column's position
 MARKS = {"point": ".", "comma": ","}
 _NULLS = sorted({*MISSING, *map(str.upper, MISSING), "NaN"})
 
@@ -25,7 +27,10 @@ def read(content: bytes, source: str, reading: Reading) -> Table:
         raise _unparsed(source, error) from None
     rows = Rows(content, source, layout.start, layout.delimiter, layout.width)
     decimal = MARKS[reading.decimal] if reading.decimal else layout.decimal
-    table = rows.table(layout.names, decimal)
+    # Arrow is slow to infer types, so it is told of the columns that show a fraction.
+    fraction = re.compile(rf"-?\d+[{decimal or '.'}]\d+")
+    likely = {str(at): pa.float64() for at, cell in enumerate(layout.last_row) if fraction.fullmatch(cell)}
+    table = rows.table(layout.names, decimal, likely=likely)
     table.is_decimal_given = reading.decimal is not None
     if layout.titles:
         table.notes.append(f"Skipped {layout.titles} line(s) of text above the table in {source}.")
@@ -43,19 +48,22 @@ class Rows:
         self.source, self.start = source, start
         self.delimiter, self.width, self.dialect = delimiter, width, dialect
 
-    def table(self, names: list[str] | None, decimal: str | None, **conversion: Any) -> Table:
+    def table(
+        self, names: list[str] | None, decimal: str | None, declared: Types = None, likely: Types = None
+    ) -> Table:
+        """Arrow infers the types that are not `declared`. The `likely` ones are tried first."""
         body = memoryview(self.content)[self.offset :]
         columns = None
         if self.delimiter != " " and not self.dialect:
-            try:
-                columns = self._parse(body, self.delimiter, decimal, conversion)
-            except pa.ArrowInvalid:
-                columns = None
+            for types in (likely, declared) if likely else (declared,):
+                with contextlib.suppress(pa.ArrowInvalid):
+                    columns = self._parse(body, self.delimiter, decimal, types)
+                    break
         if columns is None or _may_have_blank_rows(columns):
             tidied = self._tidied()
             if not tidied:
                 raise InputError(f"{self.source} has no rows of data.")
-            columns = self._parse(tidied, "\t", decimal, conversion)
+            columns = self._parse(tidied, "\t", decimal, declared)
         return Table(self.source, len(columns[0]), columns, names, decimal=decimal, place=self.place)
 
     def place(self, row: int) -> str:
@@ -65,7 +73,7 @@ class Rows:
     def _records(self) -> Any:
         return records(self.content[self.offset :], self.delimiter, **self.dialect)
 
-    def _parse(self, body: Any, delimiter: str, decimal: str | None, conversion: dict[str, Any]) -> list[Any]:
+    def _parse(self, body: Any, delimiter: str, decimal: str | None, types: Types) -> list[Any]:
         has_quotes = self.content.find(b'"', self.offset) >= 0 or bool(self.dialect)
         return pyarrow.csv.read_csv(
             pa.py_buffer(body),
@@ -80,7 +88,7 @@ class Rows:
                 false_values=[],
                 decimal_point=decimal or ".",
                 check_utf8=False,
-                **conversion,
+                column_types=types,
             ),
         ).columns
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ class Layout:
     titles: int  # records above the table
     start: int  # lines above the first row of data
     decimal: str | None
+    last_row: list[str]  # of those that were looked at
 
 
 def records(content: bytes, delimiter: str, **dialect: Any) -> Iterator[Record]:
@@ -49,7 +51,7 @@ def find_layout(content: bytes, source: str, reading: Reading) -> Layout:
     delimiter, sample = _sample(content, reading)
     if not sample:
         raise InputError(f"{source} has no rows of data.")
-    rows = [[spelling.tidy(cell) for cell in record.cells] for record in sample]
+    rows = [_tidied(record.cells) for record in sample]
     width = _commonest_width(sample)[0]
     body = [row for row in rows[len(rows) // 2 :] if len(row) == width]
     numeric = [at for at in _judged(width) if _are_numbers([row[at] for row in body[-16:]])]
@@ -69,9 +71,9 @@ def find_layout(content: bytes, source: str, reading: Reading) -> Layout:
         names = _names(rows[first], rows[first + 1 :], width, delimiter)
         if len(names) != width:
             raise ragged(source, sample[first], width)
-    decimal = spelling.decimal_mark(row[position] for row in body for position in numeric)
+    decimal = spelling.decimal_mark(row[at] for row in body[-16:] for at in numeric)
     start = sample[first].end if has_header else sample[first].start
-    return Layout(delimiter, width, names, first, start, decimal)
+    return Layout(delimiter, width, names, first, start, decimal, body[-1] if body else [])
 
 
 def ragged(source: str, record: Record, width: int, skipped: int = 0) -> InputError:
@@ -85,7 +87,7 @@ def ragged(source: str, record: Record, width: int, skipped: int = 0) -> InputEr
 def _sample(content: bytes, reading: Reading) -> tuple[str, list[Record]]:
     """The delimiter that splits the first records most evenly, and those records."""
     lines = max(content.count(b"\n", 0, _SAMPLE_BYTES), content.count(b"\r", 0, _SAMPLE_BYTES))
-    count = min(max(lines + 1, 12), 200)
+    count = min(max(lines + 1, 10), 200)
     if reading.delimiter:
         delimiter = DELIMITERS[reading.delimiter]
         return delimiter, list(itertools.islice(records(content, delimiter), count))
@@ -101,6 +103,10 @@ def _sample(content: bytes, reading: Reading) -> tuple[str, list[Record]]:
         if width > 1 and share > best_share:
             best, best_share = delimiter, share
     return best, list(itertools.islice(records(content, best), count))
+
+
+def _tidied(cells: list[str]) -> list[str]:
+    return cells if re.fullmatch(r"[!#-~]*", "".join(cells)) else list(map(spelling.tidy, cells))
 
 
 def _commonest_width(sample: list[Record]) -> tuple[int, float]:

@@ -111,11 +111,23 @@ def _combine(_: Any, a: Any, b: Any, keep: Any, factor: Any, length: Any) -> Any
         v = _Vectors(call, LANES)
 
         def step(at: Any, mask: Any) -> None:
-            v.store(v.add(v.times(2, v.load(0, at, mask)), v.times(3, v.load(1, at, mask))), at, mask)
+            # A masked store would keep the next example's load waiting.
+            v.store(v.add(v.times(2, v.load(0, at)), v.times(3, v.load(1, at, mask))), at)
 
         v.over_floats(step)
 
     return types.void(*_whole(a, b, a.dtype, a.dtype, length)), generate
+
+
+@intrinsic
+def _add(_: Any, a: Any, b: Any, factor: Any, length: Any) -> Any:
+    def generate(*call: Any) -> None:
+        v = _Vectors(call, LANES)
+        v.over_floats(
+            lambda at, mask: v.store(v.add(v.load(0, at, mask), v.times(2, v.load(1, at, mask))), at, mask)
+        )
+
+    return types.void(*_whole(a, b, a.dtype, length)), generate
 
 
 @intrinsic
@@ -165,7 +177,7 @@ def assign(a: Array, b: Array, factor: Real, length: int) -> None:
 
 @inline
 def add_shifted(a: Array, shift: int, b: Array, start: int, factor: Real, length: int) -> None:
-    _combine(a[shift:], b[start:], 1, factor, length)
+    _add(a[shift:], b[start:], factor, length)
 
 
 @inline

@@ -4,7 +4,7 @@
 # from its end.
 WEIGHTS = 0
 RECENT, GRADIENT, FIRST, SECOND = 1, 2, 3, 4  # gradient descent: sums of c·x, and the optimiser's moments
-INPUTS, EXPONENTS, NEGATED_EXPONENTS = 1, 2, 3  # Winnow: unpacked bits, and the exponents for x and 1 − x
+EXPONENTS, NEGATED_EXPONENTS = 1, 2  # Winnow: for x and for 1 − x
 BIAS_PAD = 16
 
 # Columns of the tallies.

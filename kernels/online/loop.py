@@ -142,8 +142,10 @@ def _judge_pass(planes: Array, kept: Array, tally: Array, rows: int, numbers: Ar
         passes += 1
         still = tally[PASS_UPDATES] == 0
         stops = ((choices[STOPS_ON] == NO_UPDATE) & still) | ((choices[STOPS_ON] == NO_MISTAKE) & fits)
-        if broken | (stops & still & (keep != POCKET)):
-            phase, consistent = DONE, fits & (keep != AVERAGE)
+        if broken | (stops & still):
+            phase, consistent, record = DONE, fits & (keep != AVERAGE), -1  # no earlier model is better
+            if keep == POCKET:
+                keep_weights(kept, planes, 0.0, 1.0)
         elif stops | (passes >= choices[EPOCHS]):
             phase = LAST_AUDIT
         elif flat | (keep == POCKET):

@@ -102,23 +102,24 @@ class Models:
 
         width = self.dim + -self.dim % (WORD if takes_bits(first) else WORD // 2) + layout.BIAS_PAD
         planes = (
-            5 if self._batches else 4 if self._multiplies else 2 if self._names["WATCHES_GRADIENT"] else 1
+            5 if self._batches else 3 if self._multiplies else 2 if self._names["WATCHES_GRADIENT"] else 1
         )
-        self._state = aligned(xp, (self.count, planes, units, width), self.real)
-        self._state.fill(0)
+        self.state = aligned(xp, (self.count, planes, units, width), self.real)
+        self.state.fill(0)
         if self._multiplies:
             self._start_winnow(numbers[:, layout.THETA], choices[:, layout.FORM])
         kept_width = 0 if first.keep == "last" else width
-        self._kept = self._state[:, layout.WEIGHTS, :, :kept_width].astype(np.float64, order="C")
+        self._kept = self.state[:, layout.WEIGHTS, :, :kept_width].astype(np.float64, order="C")
         self._scratch = xp.zeros((self.count, units), self.real)
         self._no_order, self._no_weights = xp.zeros(0, np.int64), xp.zeros(0, self.real)
         self._last_rows: tuple[Array, Array] | None = None
+        self._kernels: dict[Any, Any] = {}
         self.tallies = xp.zeros((self.count, layout.TALLIES), np.int64)
-        self._losses = xp.zeros(self.count, np.float64)
+        self.losses = xp.zeros(self.count, np.float64)
 
     def _start_winnow(self, theta: np.ndarray, form: np.ndarray) -> None:
         """Every weight is 1, so a pair of them cancels."""
-        weights, asarray = self._state[:, layout.WEIGHTS], self.backend.xp.asarray
+        weights, asarray = self.state[:, layout.WEIGHTS], self.backend.xp.asarray
         weights[:, :, : self.dim] = asarray((form == layout.MONOTONE).astype(self.real))[:, None, None]
         weights[:, :, -layout.BIAS_PAD] = asarray(self.dim * (form == layout.DOUBLED) - theta)[:, None]
 
@@ -146,7 +147,9 @@ class Models:
         if stop is None:
             stop = X.shape[1] if order is None else len(order)
         self._last_rows = X, y
-        self.backend.bind(loop.learn, BITS=X.dtype == np.uint64, **self._names)(
+        if X.dtype not in self._kernels:
+            self._kernels[X.dtype] = self.backend.bind(loop.learn, BITS=X.dtype == np.uint64, **self._names)
+        self._kernels[X.dtype](
             self.count,
             X,
             y,
@@ -155,10 +158,10 @@ class Models:
             start,
             stop,
             self.dim,
-            self._state,
+            self.state,
             self._kept,
             self.tallies,
-            self._losses,
+            self.losses,
             self._scratch,
             *self._settings,
             pass_rows,
@@ -172,18 +175,29 @@ class Models:
         if self._batches and self._last_rows is not None:
             self.learn(*self._last_rows, 0, 0, pass_rows=1)
 
+    def retain(self, models: np.ndarray) -> None:
+        """Drops all the models but these."""
+        chosen = self.backend.xp.asarray(models)
+        state = self.state[chosen]
+        self.state, self.count = aligned(self.backend.xp, state.shape, self.real), len(state)
+        self.state[...] = state
+        arrays = self._kept, self.tallies, self.losses, self._scratch
+        self._kept, self.tallies, self.losses, self._scratch = (array[chosen] for array in arrays)
+        if len(self._settings[0]) > 1:
+            self._settings = tuple(array[chosen] for array in self._settings)
+
     def as_if_ended(self) -> Self:
         """These models as they would be if the pass ended here."""
         if not self._batches:
             return self
         twin = copy.copy(self)
-        twin._state, twin._kept, twin.tallies = self._state.copy(), self._kept.copy(), self.tallies.copy()
+        twin.state, twin._kept, twin.tallies = self.state.copy(), self._kept.copy(), self.tallies.copy()
         twin.end_pass()
         return twin
 
     def kept_rows(self) -> Array:
         """The rows [count, units, width] of the model that `keep` asks for, on the device."""
-        rows = self._state[:, layout.WEIGHTS]
+        rows = self.state[:, layout.WEIGHTS]
         steps, streak, record = (
             self.tallies[:, i, None, None] for i in (layout.STEPS, layout.STREAK, layout.RECORD)
         )
@@ -199,7 +213,7 @@ class Models:
 
     def current(self) -> tuple[np.ndarray, np.ndarray]:
         """The working weights [count, units, d] and biases [count, units], in float64 on the host."""
-        return self._on_host(self._state[:, layout.WEIGHTS])
+        return self._on_host(self.state[:, layout.WEIGHTS])
 
     def kept(self) -> tuple[np.ndarray, np.ndarray]:
         """The same for the model that `keep` asks for."""
@@ -220,4 +234,4 @@ class Models:
     @property
     def loss(self) -> np.ndarray:
         """The sum of the losses met while learning, where `track_loss` was set."""
-        return self.backend.to_host(self._losses.copy())
+        return self.backend.to_host(self.losses.copy())

@@ -25,7 +25,7 @@ def dot(a: Array, b: Array, length: int) -> Real:
 
 @primitive(cpu="kernels.online.cpu_rows:combine")
 def combine(a: Array, keep: Real, b: Array, factor: Real, length: int) -> None:
-    """a = keep·a + factor·b."""
+    """a = keep·a + factor·b. `a` is padded with zeros to a multiple of half a word."""
     for j in range(member(), length, members()):
         a[j] = keep * a[j] + factor * b[j]
 
@@ -65,6 +65,11 @@ def add_where(a: Array, words: Array, amount: Real, length: int) -> None:
     for j in range(member(), length, members()):
         if bit_at(words, j) == 1:
             a[j] += amount
+
+
+@primitive(cpu="numba.cpython.unsafe.numbers:trailing_zeros", cuda="kernels.backends.cuda_ops:trailing_zeros")
+def trailing_zeros(word: Any) -> int:
+    return (int(word) & -int(word)).bit_length() - 1
 
 
 def words_for(bits: int) -> int:

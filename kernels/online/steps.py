@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernels.learners.winnow import moved_exponent, weight_of
+from kernels.learners.winnow import ELIMINATED, moved_exponent, weight_of
 from kernels.online.layout import (
     ALPHA,
     BALANCED,
@@ -15,7 +15,6 @@ from kernels.online.layout import (
     FORM,
     GRADIENT,
     HAS_BIAS,
-    INPUTS,
     L1,
     L2,
     LR,
@@ -29,7 +28,7 @@ from kernels.online.layout import (
     THETA,
     WEIGHTS,
 )
-from kernels.online.rows import add_where, assign, combine, dot, sum_where
+from kernels.online.rows import WORD, add_where, bit_at, combine, dot, sum_where, trailing_zeros
 from kernels.portable import Array, Real, absolute, inline, log, member, members, real, team_sum, team_sync
 from kernels.rules.optimizers import faded, next_weight
 from kernels.rules.schedules import step_size
@@ -112,9 +111,29 @@ def descend(planes: Array, pending: int, steps: int, numbers: Array, choices: Ar
 def _raised(exponent: Real, alpha: Real, powers: Array) -> Real:
     whole = np.int64(max(min(exponent, real(POWER_RANGE)), real(-POWER_RANGE)))
     weight = powers[whole + POWER_RANGE]
-    if real(whole) != exponent:
+    if exponent <= real(ELIMINATED):
+        weight = real(0)
+    elif real(whole) != exponent:
         weight = real(weight_of(alpha, exponent))
     return weight
+
+
+@inline
+def _multiply_one(
+    planes: Array, unit: int, j: int, x: Real, c: Real, alpha: Real, form: int, powers: Array
+) -> Real:
+    """Moves one input's exponents. Returns the weight of its negation."""
+    exponent = next_exponent(planes[EXPONENTS, unit, j], c, x)
+    planes[EXPONENTS, unit, j] = exponent
+    weight, negated = _raised(exponent, alpha, powers), real(0)
+    if form == BALANCED:
+        weight -= _raised(-exponent, alpha, powers)
+    elif form == DOUBLED:
+        exponent = next_exponent(planes[NEGATED_EXPONENTS, unit, j], c, real(1) - x)
+        planes[NEGATED_EXPONENTS, unit, j] = exponent
+        negated = _raised(exponent, alpha, powers)
+    planes[WEIGHTS, unit, j] = weight - negated
+    return negated
 
 
 @inline
@@ -122,32 +141,23 @@ def multiply(
     planes: Array, unit: int, x: Array, c: Real, dim: int, numbers: Array, choices: Array, powers: Array
 ) -> None:
     """Winnow's update. WEIGHTS holds what the exponents amount to on the original inputs."""
-    w, exponents = planes[WEIGHTS][unit], planes[EXPONENTS][unit]
-    if BITS:
-        inputs = planes[INPUTS][unit]
-        assign(inputs, inputs, real(0), dim)
-        add_where(inputs, x, real(1), dim)
-    else:
-        inputs = x
     alpha, form = numbers[ALPHA], choices[FORM]
     negated_total = real(0)
-    for j in range(member(), dim, members()):
-        exponent = next_exponent(exponents[j], c, inputs[j])
-        if (exponent != exponents[j]) | (form == DOUBLED):
-            exponents[j] = exponent
-            weight = _raised(exponent, alpha, powers)
-            if form == BALANCED:
-                weight -= _raised(-exponent, alpha, powers)
-            elif form == DOUBLED:
-                exponent = next_exponent(planes[NEGATED_EXPONENTS, unit, j], c, real(1) - inputs[j])
-                planes[NEGATED_EXPONENTS, unit, j] = exponent
-                negated = _raised(exponent, alpha, powers)
-                negated_total += negated
-                weight -= negated
-            w[j] = weight
+    if BITS:
+        for word in range(member(), len(x), members()):
+            in_use = ~np.uint64(0) >> np.uint64(max(WORD * (word + 1) - dim, 0))
+            left = in_use if form == DOUBLED else x[word]
+            while left != np.uint64(0):
+                j = WORD * word + np.int64(trailing_zeros(left))
+                left = left & (left - np.uint64(1))
+                negated_total += _multiply_one(planes, unit, j, real(bit_at(x, j)), c, alpha, form, powers)
+    else:
+        for j in range(member(), dim, members()):
+            if (x[j] != real(0)) | (form == DOUBLED):
+                negated_total += _multiply_one(planes, unit, j, x[j], c, alpha, form, powers)
     negated_total = team_sum(negated_total)
     if member() == 0:
-        w[len(w) - BIAS_PAD] = negated_total - numbers[THETA]
+        planes[WEIGHTS, unit, planes.shape[2] - BIAS_PAD] = negated_total - numbers[THETA]
 
 
 @inline

@@ -22,36 +22,57 @@ from kernels.portable import (
 )
 from kernels.random import Word, normal_pair, philox, uniform
 
+# A variant rebinds these.
+DRAWS = False
 ON_SPHERE = False
 WITH_MARGIN = False
+
+COUNTERS = 32
+TILE_BITS = 8  # a tile holds 8·COUNTERS normals
+COMBS = 4
 EAGER_DRAWS = 6  # they settle all but one bit in 4,096
 
 
-@team_kernel
-def draw_normals(trials: int, out: Array, first_trial: int, first_quad: int, key0: Word, key1: Word) -> None:
-    """A trial's normals are one sequence, four to a counter, which is cut into rows. `out` is [T, n]."""
-    for t in range(team(), trials, teams()):
-        for quad in range(member(), out.shape[1] >> 2, members()):
-            a, b, c, d = philox(
-                np.uint64(first_quad + quad), np.uint64(first_trial + t), np.uint64(0), key0, key1
-            )
-            out[t, 4 * quad], out[t, 4 * quad + 1] = normal_pair(a, b)
-            out[t, 4 * quad + 2], out[t, 4 * quad + 3] = normal_pair(c, d)
+@inline
+def _put_pair(out: Array, start: int, stop: int, place: int, word: Word) -> None:
+    """Those of the word's two normals that fall inside. Unsigned numbers need one comparison for that."""
+    first, second = normal_pair(word)
+    if np.uint64(place - start) < np.uint64(stop - start):
+        out[np.uint64(place)] = first
+    if np.uint64(place + COUNTERS - start) < np.uint64(stop - start):
+        out[np.uint64(place + COUNTERS)] = second
 
 
 @inline
-def _redraw(x: Array, dim: int, example: int, trial: int, attempt: int, key0: Word, key1: Word) -> None:
-    quads = (dim + 3) >> 2
+def _fill(out: Array, start: int, stop: int, first: int, trial: int, key0: Word, key1: Word) -> None:
+    """Part of `out`, which is a trial's normals from `first`. A counter gives eight, spread over a tile."""
+    for tile in range((first + start) >> TILE_BITS, ((first + stop - 1) >> TILE_BITS) + 1):
+        for counter in range(member(), COUNTERS, members()):
+            a, b, c, d = philox(
+                np.uint64(tile * COUNTERS + counter), np.uint64(trial), np.uint64(0), key0, key1
+            )
+            place = (tile << TILE_BITS) + counter - first
+            _put_pair(out, start, stop, place, a)
+            _put_pair(out, start, stop, place + 2 * COUNTERS, b)
+            _put_pair(out, start, stop, place + 4 * COUNTERS, c)
+            _put_pair(out, start, stop, place + 6 * COUNTERS, d)
+
+
+@inline
+def _redraw(x: Array, example: int, trial: int, attempt: int, key0: Word, key1: Word) -> None:
+    """Another row for one example, at a counter for each pair of pairs."""
+    counters = (len(x) + 3) >> 2
     team_sync()
-    for quad in range(member(), quads, members()):
-        a, b, c, d = philox(
-            np.uint64(example * quads + quad), np.uint64(trial), np.uint64(attempt), key0, key1
-        )
-        first, second = normal_pair(a, b)
-        third, fourth = normal_pair(c, d)
-        for j in range(4 * quad, min(4 * quad + 4, dim)):
-            place = j & 3
-            x[j] = first if place == 0 else second if place == 1 else third if place == 2 else fourth
+    for counter in range(member(), counters, members()):
+        position = np.uint64(example * counters + counter)
+        a, b, _c, _d = philox(position, np.uint64(trial), np.uint64(attempt), key0, key1)
+        for half in range(2):
+            first, second = normal_pair(a if half == 0 else b)
+            place = 4 * counter + 2 * half
+            if place < len(x):
+                x[place] = first
+            if place + 1 < len(x):
+                x[place + 1] = second
     team_sync()
 
 
@@ -59,14 +80,16 @@ def _redraw(x: Array, dim: int, example: int, trial: int, attempt: int, key0: Wo
 def _shrinkage(x: Array, dim: int) -> Real:
     factor = real(1)
     if ON_SPHERE:
-        factor = real(1) / sqrt(dot(x, x, dim))
+        factor = real(1) / sqrt(dot(x, x, dim) + real(1e-35))
     return factor
 
 
 @team_kernel
 def score_rows(
-    trials: int,
+    count: int,
+    slab: int,
     X: Array,
+    flat: Array,
     weights: Array,
     bias: Array,
     scores: Array,
@@ -76,25 +99,36 @@ def score_rows(
     key0: Word,
     key1: Word,
 ) -> None:
-    """The targets' `scores` [T, rows, units]. Rows are normalised, and drawn again if inside the margin."""
-    dim = X.shape[2]
-    for t in range(team(), trials, teams()):
-        target = weights[t]
-        for row in range(X.shape[1]):
-            x = X[t][row]
-            factor = _shrinkage(x, dim)
-            if WITH_MARGIN:
-                attempt = 0
-                while absolute(factor * dot(x, target[0], dim) + bias[t, 0]) < margin:
-                    attempt += 1
-                    _redraw(x, dim, first_example + row, first_trial + t, attempt, key0, key1)
-                    factor = _shrinkage(x, dim)
-            for unit in range(scores.shape[2]):
-                score = factor * dot(x, target[unit], dim) + bias[t, unit]
-                if member() == 0:
-                    scores[t, row, unit] = score
-            if ON_SPHERE:
-                assign(x, x, factor, dim)
+    """The targets' `scores` [T, rows, units], for `slab` rows of one trial an item. `flat` is X as [T, n].
+
+    If it DRAWS, it first cuts the rows from the trial's sequence of normals. It normalises them
+    ON_SPHERE, and draws again those inside the margin.
+    """
+    dim, slabs = X.shape[2], count // len(X)
+    for item in range(team(), count, teams()):
+        t = item // slabs
+        start = (item - t * slabs) * slab
+        stop = min(start + slab, X.shape[1])
+        target, rows, row_scores, offsets = weights[t], X[t], scores[t], bias[t]
+        if DRAWS:
+            _fill(flat[t], start * dim, stop * dim, first_example * dim, first_trial + t, key0, key1)
+            team_sync()
+        for comb in range(COMBS):  # a CPU would stall on the row next to the one that it just wrote
+            for row in range(start + comb, stop, COMBS):
+                x = rows[row]
+                factor = _shrinkage(x, dim)
+                if WITH_MARGIN:
+                    attempt = 0
+                    while absolute(factor * dot(x, target[0], dim) + offsets[0]) < margin:
+                        attempt += 1
+                        _redraw(x, first_example + row, first_trial + t, attempt, key0, key1)
+                        factor = _shrinkage(x, dim)
+                for unit in range(scores.shape[2]):
+                    score = factor * dot(x, target[unit], dim) + offsets[unit]
+                    if member() == 0:
+                        row_scores[row, unit] = score
+                if ON_SPHERE:
+                    assign(x, x, factor, dim)
 
 
 @inline
@@ -133,37 +167,27 @@ def draw_bits(
     """
     words = out.shape[1]
     for t in range(team(), trials, teams()):
-        trial = np.uint64(first_trial + t)
+        trial, ones, open_bits = np.uint64(first_trial + t), out[t], unsettled[t]
         for word in range(member(), words, members()):
-            out[t, word] = np.uint64(0)
-            unsettled[t, word] = every_bit[word]
-        for draw in range(min(draws, EAGER_DRAWS)):
+            ones[word], open_bits[word] = np.uint64(0), every_bit[word]
+        for draw in range(0, min(draws, EAGER_DRAWS), 2):  # two at a time keep a CPU's multipliers busy
             for word in range(member(), words, members()):
-                out[t, word], unsettled[t, word] = _compare_two_digits(
-                    out[t, word],
-                    unsettled[t, word],
-                    digits,
-                    draw,
-                    np.uint64(first_word + word),
-                    trial,
-                    key0,
-                    key1,
+                place = np.uint64(first_word + word)
+                a, b = _compare_two_digits(
+                    ones[word], open_bits[word], digits, draw, place, trial, key0, key1
+                )
+                ones[word], open_bits[word] = _compare_two_digits(
+                    a, b, digits, draw + 1, place, trial, key0, key1
                 )
         if draws > EAGER_DRAWS:
             for word in range(member(), words, members()):
-                late = EAGER_DRAWS
-                while (unsettled[t, word] != np.uint64(0)) & (late < draws):
-                    out[t, word], unsettled[t, word] = _compare_two_digits(
-                        out[t, word],
-                        unsettled[t, word],
-                        digits,
-                        late,
-                        np.uint64(first_word + word),
-                        trial,
-                        key0,
-                        key1,
-                    )
-                    late += 1
+                if open_bits[word] != np.uint64(0):
+                    a, b, late = ones[word], open_bits[word], EAGER_DRAWS
+                    while (b != np.uint64(0)) & (late < draws):
+                        place = np.uint64(first_word + word)
+                        a, b = _compare_two_digits(a, b, digits, late, place, trial, key0, key1)
+                        late += 1
+                    ones[word] = a
 
 
 @team_kernel

@@ -25,7 +25,7 @@ def logistic_label(scores: Array, t: int, row: int, noise: float, a: Word, b: Wo
 
 @inline
 def value_label(scores: Array, t: int, row: int, noise: float, a: Word, b: Word, c: Word, d: Word) -> Real:
-    error, _other = normal_pair(a, b)
+    error, _other = normal_pair(a)
     return scores[t, row, 0] + real(noise) * real(error)
 
 

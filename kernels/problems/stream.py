@@ -19,7 +19,7 @@ from kernels.problems.distributions import Boolean, Gaussian, Rows, Source, Sphe
 from kernels.problems.problem import check_problem, density_of, draw_targets, margin_of, task_of
 from kernels.random import Purpose, key_for
 
-ROW_MULTIPLE = 4  # a block starts and ends on a whole counter, whatever the dimension
+SLAB_ROWS = 64
 
 
 @dataclass
@@ -67,15 +67,14 @@ class Stream:
         self._buffers: dict[str, Array] = {}
 
     def draw(self, first: int, rows: int) -> Block:
-        """At least `rows` examples, from the example `first`, which is a multiple of ROW_MULTIPLE."""
-        rows += -rows % ROW_MULTIPLE
+        """Each trial's `rows` examples from the example `first`."""
         if isinstance(self.distribution, Rows):
             return self._resampled(self.distribution, first, rows)
         block = Block(self, self._buffer("y", (self.count, rows)))
         if self.has_bits:
             block.words = self._bits(first, rows)
         else:
-            block.floats = self._normals(first, rows)
+            block.floats = self._buffer("X", (self.count, rows, self.dim))
         self.label(block, first)
         if isinstance(self.distribution, Gaussian):
             block.floats = self._shaped(block.floats)
@@ -101,7 +100,7 @@ class Stream:
         return test
 
     def label(self, block: Block, first: int = 0) -> None:
-        """Fills in the labels of inputs that are bits or standard normals."""
+        """Fills in the labels. Inputs that are not bits are drawn on the way, while they are in the cache."""
         assert self.concept is not None
         scores = self._scores(block, first)
         rule = (
@@ -172,12 +171,6 @@ class Stream:
             self._buffers[name] = aligned(self.backend.xp, (size,), dtype or self.real)
         return self._buffers[name][:size].reshape(shape)
 
-    def _normals(self, first: int, rows: int) -> Array:
-        X = self._buffer("X", (self.count, rows, self.dim))
-        draw = self.backend.bind(drawing.draw_normals)
-        draw(self.count, X.reshape(self.count, -1), self.trials[0], first * self.dim // 4, *self._input_key)
-        return X
-
     def _shaped(self, X: Array) -> Array:
         deviations, axes = self._shape
         if deviations is not None:
@@ -210,13 +203,14 @@ class Stream:
             run = self.backend.bind(drawing.run_programs, real=self.real)
             run(self.count, block.words, *self.programs, scores)
             return scores
-        margin = margin_of(self.concept)
-        on_sphere = isinstance(self.distribution, Sphere)
-        score = self.backend.bind(
-            drawing.score_rows, real=self.real, ON_SPHERE=on_sphere, WITH_MARGIN=margin > 0
-        )
-        place = (self.trials[0], first, *self._input_key)
-        score(self.count, block.X, *self._labelling_target, scores, self.real(margin), *place)
+        margin, on_sphere = margin_of(self.concept), isinstance(self.distribution, Sphere)
+        variant = {"DRAWS": not self.has_bits, "ON_SPHERE": on_sphere, "WITH_MARGIN": margin > 0}
+        score = self.backend.bind(drawing.score_rows, real=self.real, **variant)
+        slab = SLAB_ROWS * max(1, SLAB_ROWS // self.dim)
+        items = self.count * math.ceil(block.y.shape[1] / slab)
+        inputs = block.X, block.X.reshape(self.count, -1)
+        place = self.trials[0], first, *self._input_key
+        score(items, slab, *inputs, *self._labelling_target, scores, self.real(margin), *place)
         return scores
 
     def _resampled(self, population: Rows, first: int, rows: int) -> Block:
@@ -259,5 +253,5 @@ def draw_sample(
     target = None
     if source.targets is not None and not isinstance(concept, Parity):
         target = Target(source.targets.weights[0], source.targets.bias[0])
-    X, y = (backend.to_host(array[0, :rows]) for array in (block.X, block.y))
+    X, y = (backend.to_host(array[0]) for array in (block.X, block.y))
     return Sample(X, y, source.task.classes, target)

@@ -10,13 +10,15 @@ Tails that are cut off weigh about 1e-10.
 
 import numpy as np
 
-from kernels.online.rows import add_shifted
+from kernels.online.rows import add_shifted, aligned, dot
 from kernels.portable import (
     Array,
     absolute,
     inline,
     member,
     members,
+    primitive,
+    sqrt,
     team,
     team_kernel,
     team_sum,
@@ -26,10 +28,11 @@ from kernels.portable import (
 from kernels.problems.problem import density_of
 from kernels.problems.stream import Stream
 
-FINEST = 2.0**40  # the largest weight, in steps of the first grid
+FINEST = 2.0**50  # a model's norm, in steps of the first grid
 SMALLEST_TERM = 1e-11
 BIN_COUNTS = (2048, 16_384, 131_072)  # tried in turn, until a bracket is narrow enough
 RELATIVE_WIDTH = 0.1
+ROW_SKEW = 72  # rows a power of two apart would compete for the same lines of a CPU's cache
 GPU_SCRATCH_BYTES = 2**30
 
 VALUE, REPEATS, LATER_BITS = 0, 1, 2  # the columns of the list of terms
@@ -41,37 +44,59 @@ def _floor(x: float) -> int:
     return whole - 1 if np.float64(whole) > x else whole
 
 
-@inline
-def _end_of_run(ascending: Array, inside: int, outside: int) -> int:
-    """The last place, from `inside` towards `outside`, that holds the same value."""
-    value = ascending[inside]
-    while (inside - outside > 1) | (outside - inside > 1):
-        middle = (inside + outside) >> 1
-        same = ascending[middle] == value
-        inside, outside = middle if same else inside, outside if same else middle
-    return inside
+@primitive(cuda="kernels.backends.cuda_ops:team_max")
+def team_max(part: int) -> int:
+    return part
 
 
 @inline
-def _list_terms(ascending: Array, relevant: Array, scale: float, terms: Array) -> int:
+def _scale_of(weights: Array, offset: float) -> float:
+    """The power of two that makes the model's norm about FINEST."""
+    size, scale = sqrt(dot(weights, weights, len(weights)) + offset * offset + 1e-200), 1.0
+    while size * scale > FINEST:
+        scale *= 1.0 / 16.0
+    while size * scale < FINEST / 16.0:
+        scale *= 16.0
+    return scale
+
+
+@inline
+def _whole_keys(weights: Array, scale: float, keys: Array) -> tuple[float, float]:
+    """Each weight's whole part v as 2|v| + (v < 0). Returns the sums of the negative and positive rests."""
+    below, above = 0.0, 0.0
+    for j in range(member(), len(weights), members()):
+        whole = np.int64(weights[j] * scale)
+        rest = weights[j] * scale - np.float64(whole)
+        keys[j] = 1 - 2 * whole if whole < 0 else 2 * whole
+        below, above = below + min(rest, 0.0), above + max(rest, 0.0)
+    return team_sum(below), team_sum(above)
+
+
+@inline
+def _list_terms(keys: Array, relevant: Array, terms: Array) -> int:
     """Lists the terms last first. LATER_BITS is the largest power of two that divides all up to there."""
-    left, right, listed = 0, len(ascending) - 1, 0
-    bits = np.int64(1) << 60
-    while (listed < len(relevant)) | (left <= right):
-        value, repeats = 0.0, 1
+    listed, bits, key = 0, np.int64(1) << 60, np.int64(1) << 60
+    while key > 0:
+        team_sync()
+        found, repeats = key, 0
         if listed < len(relevant):
-            value = relevant[len(relevant) - 1 - listed] * scale
-        elif -ascending[left] > ascending[right]:
-            value, repeats = ascending[left] * scale, _end_of_run(ascending, left, right + 1) + 1 - left
-            left += repeats
-        else:
-            value, repeats = ascending[right] * scale, right + 1 - _end_of_run(ascending, right, left - 1)
-            right -= repeats
-        if (value != 0.0) | (listed < len(relevant)):
-            bits |= np.int64(value) if np.float64(np.int64(value)) == value else 1
+            j = relevant[len(relevant) - 1 - listed]
+            found, repeats = keys[j], 1
+            team_sync()
             if member() == 0:
-                terms[listed, VALUE], terms[listed, REPEATS] = value, np.float64(repeats)
-                terms[listed, LATER_BITS] = np.float64(bits & -bits)
+                keys[j] = 0
+        else:  # one sweep counts this key and finds the next
+            following = 0
+            for j in range(member(), len(keys), members()):
+                repeats += 1 if keys[j] == key else 0
+                following = max(following, keys[j] if keys[j] < key else 0)
+            repeats, key = team_sum(repeats), team_max(following)
+        if repeats > 0:
+            size = found >> 1
+            bits |= size
+            if member() == 0:
+                terms[listed, VALUE] = -size if (found & 1) == 1 else size
+                terms[listed, REPEATS], terms[listed, LATER_BITS] = repeats, bits & -bits
             listed += 1
     team_sync()
     return listed
@@ -139,31 +164,39 @@ def _mass(row: Array, start: int, first: int, stop: int, width: int) -> float:
 @team_kernel
 def convolve(
     lanes: int,
-    irrelevant: Array,
-    relevant: Array,
+    items: Array,
+    weights: Array,
     offsets: Array,
-    scales: Array,
-    owners: Array,
+    nudge: float,
+    all_inputs: Array,
     all_steps: Array,
     cuts: Array,
     first_state: int,
     density: float,
     tables: Array,
+    all_keys: Array,
     all_terms: Array,
     all_chances: Array,
     out: Array,
 ) -> None:
-    """`out` [n, 3]: the least error, its estimate and the greatest. A lane has one set of scratch arrays."""
+    """`out` [models, 3]: the least error, its estimate and the greatest, for the models that `items` names.
+
+    Models are in order of trial. A lane has one set of scratch arrays.
+    """
     for lane in range(team(), lanes, teams()):
-        pair, terms, chances = tables[lane], all_terms[lane], all_chances[lane]
-        for item in range(lane, len(out), lanes):
-            steps, cut, k = all_steps[owners[item]], cuts[owners[item]], relevant.shape[1]
-            team_sync()
-            listed = _list_terms(irrelevant[item], relevant[item], scales[item], terms)
+        pair, keys, terms, chances = tables[lane], all_keys[lane], all_terms[lane], all_chances[lane]
+        for place in range(lane, len(items), lanes):
+            item = items[place]
+            trial = item // (len(weights) // len(cuts))
+            steps, cut, k = all_steps[trial], cuts[trial], all_inputs.shape[1]
+            scale = _scale_of(weights[item], offsets[item])
             # A score is (origin + column)·step, plus a remainder from `low` to `high`, `mean` on average.
-            step, origin = 1.0, _floor(offsets[item])
-            low = offsets[item] - np.float64(origin)
-            high, mean = low, low
+            low, high = _whole_keys(weights[item], scale, keys)
+            listed = _list_terms(keys, all_inputs[trial], terms)
+            offset = offsets[item] * scale - nudge
+            step, origin = 1.0, _floor(offset)
+            fraction = offset - np.float64(origin)
+            low, mean, high = fraction + low, fraction + density * (low + high), fraction + high
             side, start, width = 0, 0, 1
             lowest = min(first_state, cut)
             highest = lowest
@@ -171,11 +204,11 @@ def convolve(
                 pair[0, lowest, 0] = 1.0
             for done in range(listed):
                 term = listed - 1 - done
-                value = terms[term, VALUE]
-                first, last, share = _binomial(np.int64(terms[term, REPEATS]), density, chances)
+                value = np.float64(terms[term, VALUE])
+                first, last, share = _binomial(terms[term, REPEATS], density, chances)
                 extent = absolute(value) * np.float64(last - first)
                 while (np.float64(width + 2) + extent / step > np.float64(pair.shape[2])) | (
-                    (low >= 0.0) & (high < step) & (terms[term, LATER_BITS] > step)
+                    (low >= 0.0) & (high < step) & (np.float64(terms[term, LATER_BITS]) > step)
                 ):
                     odd = origin & 1
                     if width == 1:
@@ -186,10 +219,11 @@ def convolve(
                         side, start, mean, high = 1 - side, 0, mean + 0.5 * step, high + step
                     origin, step = origin >> 1, 2.0 * step
 
-                # The finest grid rounds down, so that tiny positive weights leave a tie on its side.
-                stride, rounding = value / step, 0.5 if step > 1.0 else 0.0
-                one_end = _floor(np.float64(first) * stride + rounding)
-                other_end = _floor(np.float64(last) * stride + rounding)
+                stride = value / step
+                one_end, other_end = (
+                    _floor(np.float64(first) * stride + 0.5),
+                    _floor(np.float64(last) * stride + 0.5),
+                )
                 least = min(one_end, other_end)
                 grown = width + max(one_end, other_end) - least
                 new_lowest, new_highest = lowest, highest
@@ -204,7 +238,7 @@ def convolve(
                         table[state, column] = 0.0
                 least_rest, most_rest = 1.0, -1.0
                 for count in range(first, last + 1):
-                    shift = _floor(np.float64(count) * stride + rounding)
+                    shift = _floor(np.float64(count) * stride + 0.5)
                     rest, chance = np.float64(count) * stride - np.float64(shift), share * chances[count]
                     least_rest, most_rest = min(least_rest, rest), max(most_rest, rest)
                     mean += chance * rest * step
@@ -249,38 +283,29 @@ def convolved_errors(stream: Stream, weights: Array, bias: Array, cut: float, ep
     xp = stream.backend.xp
     is_new = xp.ones(bias.shape, bool)  # a model often outlasts several sizes
     is_new[:, 1:] = (weights[:, 1:] != weights[:, :-1]).any(axis=2) | (bias[:, 1:] != bias[:, :-1])
-    owners, places = xp.nonzero(is_new)
-    irrelevant, bias = weights[owners, places], bias[owners, places]
-    chosen = xp.arange(len(owners))[:, None], stream.programs[0][owners]
-    relevant = irrelevant[chosen]
-    irrelevant[chosen] = 0
-    irrelevant.sort(axis=1)
-    largest = xp.abs(xp.concatenate([irrelevant[:, :1], irrelevant[:, -1:], relevant], axis=1)).max(axis=1)
-    scales = xp.ldexp(FINEST, -xp.frexp(xp.maximum(largest, 1e-100))[1])
-    offsets = xp.clip((bias - cut) * scales, -2 * FINEST * stream.dim, 2 * FINEST * stream.dim)
-    if 0 < cut < 1e-20:  # such a cut is lost in the sum; it stands for "ties predict 0"
-        offsets = xp.clip(bias * scales, -2 * FINEST * stream.dim, 2 * FINEST * stream.dim) - 1024
-    models = irrelevant, relevant, offsets, scales, xp.ascontiguousarray(owners)
-    errors = _brackets(stream, models, BIN_COUNTS[0])
-    for bins in BIN_COUNTS[1:]:
-        loose = xp.nonzero(errors[:, 2] - errors[:, 0] > RELATIVE_WIDTH * xp.maximum(errors[:, 1], epsilon))[
-            0
-        ]
-        if len(loose):
-            errors[loose] = _brackets(stream, tuple(array[loose] for array in models), bins)
-    return xp.minimum(errors, 1).T[:, xp.cumsum(is_new.reshape(-1)) - 1].reshape(3, *is_new.shape)
+    scored = items = xp.flatnonzero(is_new)
+    ties_are_negative = 0 < cut < 1e-20  # so small a cut would be lost in the sum
+    offsets = (bias - (0 if ties_are_negative else cut)).reshape(-1)
+    models = xp.ascontiguousarray(weights).reshape(-1, stream.dim), offsets, 0.5 * ties_are_negative
+    errors = xp.empty((len(offsets), 3))
+    for bins in BIN_COUNTS:
+        _bracket(stream, xp.ascontiguousarray(items), models, bins, errors)
+        low, estimate, high = errors[items].T
+        items = items[high - low > RELATIVE_WIDTH * xp.maximum(estimate, epsilon)]
+        if len(items) == 0:
+            break
+    latest = scored[xp.cumsum(is_new.reshape(-1)) - 1]
+    return xp.minimum(errors[latest], 1).T.reshape(3, *is_new.shape)
 
 
-def _brackets(stream: Stream, models: tuple[Array, ...], bins: int) -> Array:
-    xp, count = stream.backend.xp, len(models[0])
+def _bracket(stream: Stream, items: Array, models: tuple[Array, ...], bins: int, out: Array) -> None:
     assert stream.targets is not None and stream.targets.programs is not None
-    table_shape = (2, int(stream.targets.programs.cut.max()) + 1, bins)
-    terms = stream.dim + models[1].shape[1]
-    lane_bytes = 8 * (int(np.prod(table_shape)) + 4 * terms)
-    lanes = 1 if stream.backend.kind == "cpu" else max(1, min(count, GPU_SCRATCH_BYTES // lane_bytes))
-    scratch = xp.empty((lanes, *table_shape)), xp.empty((lanes, terms, 3)), xp.empty((lanes, stream.dim + 1))
-    density, out = density_of(stream.distribution, stream.concept), xp.empty((count, 3))
+    xp, dim, states = stream.backend.xp, stream.dim, int(stream.targets.programs.cut.max()) + 1
+    lane_bytes = 8 * (2 * states * bins + 5 * dim)
+    lanes = 1 if stream.backend.kind == "cpu" else max(1, min(len(items), GPU_SCRATCH_BYTES // lane_bytes))
+    tables = aligned(xp, (lanes, 2, states, bins + ROW_SKEW), np.float64)
+    lists = xp.empty((lanes, dim), np.int64), xp.empty((lanes, dim, 3), np.int64), xp.empty((lanes, dim + 1))
+    density = density_of(stream.distribution, stream.concept)
     stream.backend.bind(convolve, real=np.float64)(
-        lanes, *models, *stream.programs[1:], density, *scratch, out
+        lanes, items, *models, *stream.programs, density, tables, *lists, out
     )
-    return out

@@ -9,7 +9,7 @@ from kernels.learners.base import Learner
 from kernels.portable import Array, inline, member, members, team, team_kernel, team_sum, teams
 from kernels.problems.distributions import Rows
 from kernels.problems.problem import density_of
-from kernels.problems.stream import ROW_MULTIPLE, Block, Stream
+from kernels.problems.stream import Block, Stream
 from kernels.rules.losses import squared_loss
 
 TEST_ERRORS = 1000  # a test set has this many errors at ε, so it measures ε to 3% (one deviation)
@@ -96,8 +96,7 @@ def tested_errors(
 
 def _rows_at_once(stream: Stream, bias: Array) -> int:
     rows = CELLS[stream.backend.kind] // (bias.size + stream.count * stream.dim)
-    rows = max(rows, min(LEAST_ROWS, 16 * rows), ROW_MULTIPLE)
-    return rows - rows % ROW_MULTIPLE
+    return max(rows, min(LEAST_ROWS, 16 * rows), 1)
 
 
 def _miss_moments(
@@ -145,4 +144,4 @@ def _test_set(stream: Stream, rows: int, step: int) -> Iterator[Examples]:
     xp = stream.backend.xp
     for first in range(0, rows, step):
         block = stream.draw(first, min(step, rows - first))
-        yield block.X, block.y, (xp.arange(block.y.shape[1]) < rows - first).astype(np.float64)
+        yield block.X, block.y, xp.ones(block.y.shape[1])

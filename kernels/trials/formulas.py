@@ -14,6 +14,7 @@ import functools
 
 import numpy as np
 
+from kernels.linalg import angle, norm
 from kernels.portable import (
     Array,
     exp,
@@ -35,15 +36,6 @@ ON_SPHERE = False
 NODES = 64
 NEGLIGIBLE = 50.0  # where S is below exp(−NEGLIGIBLE/2)
 FAR = 1e6  # a distance beyond every example
-
-
-def norm(a: Array) -> Array:
-    return np.sqrt(np.einsum("...i,...i->...", a, a))
-
-
-def angle(a: Array, b: Array) -> Array:
-    a, b = a / norm(a)[..., None], b / norm(b)[..., None]
-    return 2 * np.arctan2(norm(a - b), norm(a + b))
 
 
 @functools.cache
@@ -134,7 +126,7 @@ def halfspace_errors(stream: Stream, weights: Array, bias: Array, cut: float) ->
     length, target_length = norm(weights), norm(target)
     is_constant = length == 0
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        between = xp.where(is_constant, np.pi / 2, angle(weights, target))
+        between = angle(weights, target)
         b = xp.where(is_constant, xp.where(bias >= cut, -FAR, FAR), xp.clip((cut - bias) / length, -FAR, FAR))
     a = -target_bias / target_length
     if not margin and not bool(a.any()) and not bool(bias.any()) and cut < 1e-20:

@@ -25,7 +25,6 @@ from kernels.trials.training import (
     in_one_pass,
     in_passes,
     needs_each_size_apart,
-    whole_counters,
 )
 
 CONSTANT_TEST_ROWS = 2000
@@ -103,7 +102,7 @@ def _constant_errors(stream: Stream) -> np.ndarray:
         ]
     if classes > 2:
         blocks = stream.as_test_set().pieces(
-            [CONSTANT_TEST_ROWS], whole_counters(2**20 // (stream.count * (stream.dim + classes)))
+            [CONSTANT_TEST_ROWS], 1 + 2**20 // (stream.count * (stream.dim + classes))
         )
         counts = np.zeros((stream.count, classes))
         for block, *_ in blocks:

@@ -9,11 +9,11 @@ from kernels.learners.base import Learner
 from kernels.online import Models, layout
 from kernels.online.models import takes_bits
 from kernels.portable import Array
-from kernels.problems.stream import ROW_MULTIPLE, Block, Stream
+from kernels.problems.stream import Block, Stream
 from kernels.random import uniforms
 from kernels.trials.least_squares import LeastSquares
 
-BLOCK_BYTES = {"cpu": 2**20, "cuda": 2**28}  # of all the trials' examples at a time
+BLOCK_BYTES = {"cpu": 2**22, "cuda": 2**29}  # of all the trials' examples at a time
 LEAST_BLOCK_ROWS = 64
 STORED_CELLS = 2**23  # a trial's larger samples are drawn again for every pass
 
@@ -32,14 +32,10 @@ def needs_each_size_apart(learner: Learner) -> bool:
     return learner.epochs > 1 or learner.schedule == "linear"
 
 
-def whole_counters(rows: int) -> int:
-    return max(rows - rows % ROW_MULTIPLE, ROW_MULTIPLE)
-
-
 def _block_rows(stream: Stream, packed: bool) -> int:
     row_bytes = 16 + (stream.dim // 4 if packed else stream.dim * stream.real().itemsize)
     rows = BLOCK_BYTES[stream.backend.kind] // (stream.count * row_bytes)
-    return whole_counters(max(rows, min(LEAST_BLOCK_ROWS, 8 * rows)))
+    return rows - rows % LEAST_BLOCK_ROWS or min(LEAST_BLOCK_ROWS, max(8 * rows, 1))
 
 
 def _inputs(learner: Learner, block: Block) -> Array:
@@ -74,7 +70,7 @@ def in_closed_form(stream: Stream, learners: dict[int, Learner], sizes: Sequence
 
 
 def stored_rows(dim: int) -> int:
-    return whole_counters(STORED_CELLS // dim)
+    return STORED_CELLS // dim
 
 
 def in_passes(stream: Stream, learners: dict[int, Learner], sizes: Sequence[int]) -> Iterator[Snapshot]:

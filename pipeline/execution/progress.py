@@ -22,12 +22,14 @@ def _clock(seconds: float) -> str:
 class Progress:
     """Counts shards, and estimates the time left from their planned costs."""
 
-    def __init__(self, stage: str, shards: Sequence[Shard], done: int = 0) -> None:
+    def __init__(self, stage: str, shards: Sequence[Shard], done: int, wave: int) -> None:
+        """`wave` is how many shards run at once."""
         self._stage = stage
         self._done, self._total = done, done + len(shards)
         self._cost_left = sum(shard.cost for shard in shards)
         self._started = time.monotonic()
-        self._first: tuple[float, float] | None = None  # the time and cost left when a shard first ended
+        self._first_wave, self._second_wave = done + wave, done + 2 * wave
+        self._cold = self._warm = (self._started, self._cost_left)  # before the first wave, and after
         self._live = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         self._due = self._started + (REDRAW_SECONDS if self._live else FIRST_LINE_SECONDS)
         self._width = 0
@@ -42,13 +44,14 @@ class Progress:
     def advance(self, shard: Shard) -> None:
         self._done += 1
         self._cost_left -= shard.cost
-        self._first = self._first or (time.monotonic(), self._cost_left)
+        if self._done == self._first_wave:
+            self._warm = (time.monotonic(), self._cost_left)
 
     def seconds_left(self, now: float) -> float | None:
-        """The rate counts from the first shard's end, which leaves out start-up and compiling."""
-        if self._first is None or self._cost_left >= self._first[1]:
+        """As soon as it can, the rate leaves out the first wave, which includes start-up and compiling."""
+        since, cost_then = self._warm if self._done >= self._second_wave else self._cold
+        if self._cost_left >= cost_then:
             return None
-        since, cost_then = self._first
         return max(self._cost_left, 0) * (now - since) / (cost_then - self._cost_left)
 
     def draw(self) -> None:

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,10 +24,11 @@ POLL_SECONDS = 0.1
 class ShardRunner:
     """The `Runner` of real runs."""
 
-    def __init__(self, executor: Executor, journal: Journal) -> None:
+    def __init__(self, executor: Executor, journal: Journal, failed_before: Iterable[str] = ()) -> None:
         self.failures: dict[str, dict[str, Any]] = {}  # by key, as summary.json lists them
         self.computed = 0  # shards that were not in the journal already
         self.stop = threading.Event()  # set from another thread to abandon the run
+        self._failed_before = set(failed_before)  # their failing again says nothing about the others
         self._executor = executor
         self._journal = journal
 
@@ -42,7 +43,8 @@ class ShardRunner:
         if missing:
             missing.sort(key=lambda batch: -sum(shard.cost for shard in batch))
             unsettled = [shard for shard in distinct if not self._is_settled(shard)]
-            with Progress(stage, unsettled, done=len(distinct) - len(unsettled)) as progress:
+            done = len(distinct) - len(unsettled)
+            with Progress(stage, unsettled, done, wave=self._executor.workers) as progress:
                 self._finish(stage, collections.deque(missing), progress)
         return map(self._result, shards)
 
@@ -56,15 +58,15 @@ class ShardRunner:
 
     def _finish(self, stage: str, waiting: collections.deque[Batch], progress: Progress) -> None:
         tries: collections.Counter[tuple[str, bool]] = collections.Counter()
-        computed, failed = self.computed, len(self.failures)
+        computed, failed = self.computed, 0
         while waiting or self._executor.in_flight:
             if self.stop.is_set():
                 raise Stopped
             nothing_works = self.computed == computed
-            if not (nothing_works and len(self.failures) - failed >= COMMON_FAULT):
+            if not (nothing_works and failed >= COMMON_FAULT):
                 self._executor.start(waiting)
             elif not self._executor.in_flight:  # a slow success may still have been on its way
-                raise self._common_fault(len(self.failures) - failed)
+                raise self._common_fault(failed)
             for outcome in self._executor.collect(POLL_SECONDS):
                 shard = outcome.batch[0]
                 if outcome.result is None:
@@ -80,11 +82,13 @@ class ShardRunner:
                         waiting.appendleft(outcome.batch)
                         continue
                     self.failures[shard.key] = {
+                        "shard": shard.key,
                         "stage": stage,
                         "settings": [int(setting) for setting in shard.settings],
                         "traceback": outcome.result,
                     }
                     progress.advance(shard)
+                    failed += shard.key not in self._failed_before
                     if nothing_works:
                         # Neighbours tend to share a fault; golden-ratio jumps sample the whole stage.
                         waiting.rotate(round(0.382 * len(waiting)))

@@ -21,7 +21,7 @@ from pipeline.execution.runner import ShardRunner
 from pipeline.execution.software import code_version, versions
 from pipeline.execution.worker import one_blas_thread
 from pipeline.runs.claim import resume_command
-from pipeline.runs.folder import JOURNAL, RunFolder
+from pipeline.runs.folder import CONFIG, JOURNAL, RunFolder
 from pipeline.runs.interrupts import Background, termination_as_interrupt
 from pipeline.runs.result import RunResult
 from pipeline.settings.study import Study
@@ -131,12 +131,13 @@ class Attempt:
     def train(self, experiment: Any, executor: Executor) -> None:
         self.folder.write_config(self.study.config)
         journal = self.cleanup.enter_context(contextlib.closing(Journal(self.folder.path / JOURNAL)))
-        runner = ShardRunner(executor, journal)
+        runner = ShardRunner(executor, journal, (failure["shard"] for failure in self.summary["failures"]))
         self.summary["attempts"].append(
             {"started": _now(), "code_version": code_version(), "found": len(journal)}
         )
         self.summary["device"] = executor.device
         self._training = runner, journal
+        self.summary.pop("answer", None)  # the tables are about to be replaced
         self._save(state="running")
         (self.folder.path / REPORT).unlink(missing_ok=True)
         self._tracker.start(self.folder)
@@ -218,7 +219,8 @@ class Attempt:
             with contextlib.suppress(OSError):  # on a full disk it stays "running", which resumes as well
                 self._save(state=state)
             self._finish_tracking(state.upper())
-        advice = f"To go on: {resume_command(self.folder)}"
+        has_begun = self.folder.has(CONFIG)
+        advice = f"To go on: {resume_command(self.folder)}" if has_begun else "Start the run again."
         if isinstance(error, OSError) and error.errno in DISK_FULL:
             raise RunError(
                 f"The disk is full: writing in {self.folder.path} gave '{error.strerror}'. "

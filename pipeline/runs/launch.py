@@ -74,7 +74,7 @@ def report(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> RunRe
     study = _saved_study(folder, overrides, REPORT_KEYS)
     with locked(folder), Attempt(study) as attempt:
         summary = _saved_summary(folder)
-        if "answer" not in summary or summary["state"] not in ("finished", "failed"):
+        if "answer" not in summary:
             raise InputError(f"That run has not finished. Finish it with: {resume_command(folder)}")
         attempt.open(folder, summary)
         if study.kind == "pac":

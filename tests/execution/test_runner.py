@@ -58,6 +58,16 @@ def test_a_fault_common_to_all_shards_stops_the_run_early(tmp_path):
     assert sum(bool(shard.tries()) for shard in shards) <= 3 * COMMON_FAULT
 
 
+def test_shards_that_fail_again_on_resume_are_no_common_fault(tmp_path):
+    shards = squares(tmp_path, 30, faulty=range(1, 30))
+    failures = run(tmp_path, shards)[1].failures
+    with (
+        contextlib.closing(Threads(["cpu"])) as executor,
+        contextlib.closing(Journal(tmp_path / "journal.bin")) as journal,
+    ):
+        assert values(ShardRunner(executor, journal, failures).run("train", shards)) == [0] + [None] * 29
+
+
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_fault_in_most_of_the_plan_lets_the_rest_finish(tmp_path, workers):
     results, _ = run(tmp_path, squares(tmp_path, 100, faulty=range(75)), workers)
@@ -103,8 +113,8 @@ def test_time_left_follows_the_costs_and_leaves_out_start_up(tmp_path, monkeypat
     clock = dataclasses.make_dataclass("Clock", ["now"], namespace={"monotonic": lambda self: self.now})(0)
     monkeypatch.setattr(progress, "time", clock)
     shards = squares(tmp_path, 10)
-    with progress.Progress("train", shards, done=10) as bar:
-        for shard, clock.now in zip(shards, (60, 62, 64, 66), strict=False):
+    with progress.Progress("train", shards, done=10, wave=2) as bar:
+        for shard, clock.now in zip(shards, (62, 62, 66, 66), strict=False):
             bar.advance(shard)
         bar.draw()
     assert (

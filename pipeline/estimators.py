@@ -30,7 +30,7 @@ _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.fl
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class _Estimator(BaseEstimator):
-    epochs: int | None = None
+    max_iter: int | None = None  # the learner's `epochs`
     shuffle: bool = True
     keep: str = "last"
     dtype: str | None = None  # the training type; by default that of X
@@ -42,6 +42,7 @@ class _Estimator(BaseEstimator):
     def _learner(self) -> Learner:
         kind = LEARNERS[self._learner_name()]
         values = {key: vars(self)[key] for key in keys_of(kind) if key in vars(self)}
+        values["epochs"] = self.max_iter
         plain = {
             key: value.item() if isinstance(value, np.generic) else value for key, value in values.items()
         }
@@ -130,6 +131,7 @@ class Winnow(_Classifier):
     variant: str = "winnow2"
     doubling: bool = False
     bins: int = 4
+    keep: str = "pocket"  # on data that it cannot separate, Winnow's last weights are often poor
 
     def _learner_name(self) -> str:
         return "winnow"

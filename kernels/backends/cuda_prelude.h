@@ -18,6 +18,10 @@ template <class... T> struct tuple {};
 template <class T, class... Rest> struct tuple<T, Rest...> {
   T head;
   tuple<Rest...> rest;
+  template <class U, class... Others> INLINE operator tuple<U, Others...>() const {
+    tuple<Others...> others = rest;
+    return {U(head), others};
+  }
 };
 template <class A, class B> using pair = tuple<A, B>;
 

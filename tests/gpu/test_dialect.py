@@ -39,15 +39,18 @@ def divide_all(count, numbers, divisor, out):
     for i in range(thread(), count, threads()):
         row = out[i]
         row[0], row[1], row[2] = divided(numbers[i], divisor)
+        is_small, _ = (numbers[i] < 9) & (i > 0), i
+        row[4] = 1.0 if is_small else 0.0
         row[3] = min(numbers[i], out.shape[1]) + len(row) + out.size
 
 
 @pytest.mark.parametrize("divisor", [7, -3])
 def test_division_rounds_down_as_in_python(backend, divisor):
     numbers = np.array([*range(-70, 70), 2**40 + 1])
-    out = backend.xp.empty((len(numbers), 4))
+    out = backend.xp.empty((len(numbers), 5))
     backend.bind(divide_all)(len(numbers), backend.xp.asarray(numbers), divisor, out)
-    expected = [*divmod(numbers, divisor), numbers / divisor, np.minimum(numbers, 4) + 4 + out.size]
+    expected = [*divmod(numbers, divisor), numbers / divisor, np.minimum(numbers, 5) + 5 + out.size]
+    expected.append((numbers < 9) & (numbers > -70))
     assert np.array_equal(backend.to_host(out).T, expected)
 
 

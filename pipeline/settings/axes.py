@@ -40,7 +40,7 @@ Axis = tuple[Any, ...] | Interval
 
 @dataclass
 class Branch:
-    """`shown` names the keys that get a column: its axes, and what sets it apart from its namesakes."""
+    """`shown` names the keys that get a column: its axes, and what sets it apart from the other options."""
 
     group: str
     options: type[Options]
@@ -147,12 +147,13 @@ def branches_of(group: str, entries: list[Mapping[str, Any]]) -> list[Branch]:
         branch = Branch.parse(group, schema.option_named(group, values.pop("name")), values)
         if not any(branch.options is other.options and branch.plain() == other.plain() for other in branches):
             branches.append(branch)
-    for branch in branches:
-        namesakes = [other for other in branches if other.options is branch.options]
-        if len(namesakes) < len(branches):
+    plains = [(branch.options, branch.plain()) for branch in branches]
+    for branch, (_, own) in zip(branches, plains, strict=True):
+        if any(options is not branch.options for options, _ in plains):
             branch.shown["name"] = group
-        plains = [other.plain() for other in namesakes]
-        for name, value in plains[0].items():
-            if name in branch.axes or any(plain[name] != value for plain in plains):
+        for name, key in keys_of(branch.options).items():
+            differing = {options for options, other in plains if other.get(name, own[name]) != own[name]}
+            is_preset = branch.fixed.get(name, key.default) != key.default
+            if name in branch.axes or branch.options in differing or (differing and is_preset):
                 branch.shown[name] = f"{group}.{name}"
     return branches

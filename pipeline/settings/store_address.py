@@ -17,7 +17,9 @@ def resolved(uri: str | None) -> str:
     from_environment = os.environ.get("MLFLOW_TRACKING_URI", "")
     if not uri or uri == without_password(from_environment):
         uri = from_environment or "mlflow.db"
-    if (uri.startswith(_SQLITE) and "?" not in uri) or (uri.endswith((".db", ".sqlite")) and "://" not in uri):
+    if (uri.startswith(_SQLITE) and "?" not in uri) or (
+        uri.endswith((".db", ".sqlite")) and "://" not in uri
+    ):
         path = urllib.parse.unquote(uri.removeprefix(_SQLITE)) if uri.startswith(_SQLITE) else uri
         # SQLAlchemy decodes the path, and ends it at a question mark.
         return _SQLITE + os.path.abspath(os.path.expanduser(path)).replace("%", "%25").replace("?", "%3F")

@@ -34,16 +34,19 @@ def axes_text(axes: Mapping[str, Any]) -> str:
 
 
 def label(setting: Setting) -> str:
-    return axes_text({"learner": setting.learner.name} | setting.axes | setting.problem.axes)
+    return axes_text({"learner": setting.learner.name} | _learner_values(setting) | setting.problem.axes)
+
+
+def _learner_values(setting: Setting) -> dict[str, Any]:
+    """A value left automatic shows as what it became, if the setting's learner has been resolved."""
+    return {
+        dotted: getattr(setting.learner, dotted.partition(".")[2]) if value in (None, "auto") else value
+        for dotted, value in setting.axes.items()
+    }
 
 
 def _axis_values(setting: Setting) -> dict[str, Any]:
-    """A value left automatic shows as what it became, if the setting's learner has been resolved."""
-    values = setting.problem.axes | setting.axes
-    for dotted, value in setting.axes.items():
-        if value is None:
-            values[dotted] = getattr(setting.learner, dotted.partition(".")[2])
-    return values
+    return setting.problem.axes | _learner_values(setting)
 
 
 def _frame(rows: list[dict[str, Any]]) -> pd.DataFrame:

@@ -160,10 +160,6 @@ class Sweep:
                 crowned = winner.crown(contest, final[0], fitted, final[1], folder, path)
                 crowned |= {"label": tables.label(own[0]), "score": float(ranked["score"].iloc[0])}
                 notes += wording.caveats(contest, own[0], self.branches[position], ranked)
-            elif final:
-                notes.append(
-                    f"{tables.label(own[0])} ranked first, but diverged or failed when it was refitted."
-                )
             data = contest.repeats[0].dataset.describe()
             problems.append(
                 {"index": position, "axes": contest.problem.axes, "data": data, "winner": crowned}

@@ -51,6 +51,8 @@ def _why_no_winner(results: pd.DataFrame, metric: str) -> str:
         return "every setting diverged; lower learner.lr"
     if statuses <= {"diverged", "failed"}:
         return "every setting failed" if statuses == {"failed"} else "every setting diverged or failed"
+    if results["score"].notna().any():
+        return "the best setting diverged or failed when it was trained once more"
     return f"{metric} is undefined for every setting that finished"
 
 

@@ -18,6 +18,7 @@ from pipeline.review.text import is_number, printable, redacted, shortened
 from pipeline.runs.folder import RunFolder
 
 MOST_ROWS = 500  # of a table; results.csv has them all
+MOST_AXIS_COLUMNS = 6  # with more, a setting is one column of words
 MOST_INLINE_BYTES = 3_000_000  # of figures, which keeps the page under 5 MB
 
 
@@ -32,7 +33,7 @@ def _sweep_plots(record: Record, most: int) -> Iterator[tuple[str, Plot]]:
             winners.training_curves(record, rows),
             winners.confusion(winner),
             winners.residuals(winner),
-            winners.largest_weights(winner),
+            winners.largest_weights(winner, problem["data"].get("class_names") or []),
         ):
             for plot in plots:
                 if len(record.problems) == 1:
@@ -109,7 +110,7 @@ def write_report(folder: RunFolder, options: ReportOptions | None = None) -> Pat
         lead=sections.pop("lead", []),
         bounds_figures=sections.pop("bounds", []),
         sections=sections,
-        leaderboard=tables.leaderboard(record, best, by_axis=True),
+        leaderboard=tables.leaderboard(record, best, by_axis=len(record.axes) <= MOST_AXIS_COLUMNS),
         bounds=bounds,
         assumptions=assumptions,
     )

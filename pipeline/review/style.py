@@ -95,9 +95,9 @@ def panels(
 
     `legend` holds a label and a line's style for each entry, and goes above the panels.
     """
-    columns = math.ceil(count / math.ceil(count / columns))
+    columns = math.ceil(count / math.ceil(count / columns))  # rows of even length
     rows = math.ceil(count / columns)
-    width, height = size or {1: (4.8, 2.9), 2: (3.4, 2.5)}.get(columns, (2.15, 1.9))
+    width, height = size or {1: (4.8, 2.9), 2: (3.4, 2.5), 3: (2.3, 1.9)}.get(columns, (1.75, 1.6))
     step_x, step_y = left + width + right, bottom + height + 0.3
     labels = [shortened(label, 64) for label, _ in legend]
     entry_width = 0.62 + 0.066 * max(map(len, labels), default=0)

@@ -73,16 +73,18 @@ def _sweep_columns(record: Record, setting: list[Column]) -> list[Column]:
     ranked_by = (
         f"{'train' if record.summary['ranked_on'] == 'training' else 'val'}_{record.summary['metric']}"
     )
-    others = [key for key in ("val_error", "train_error", "val_loss", "train_loss") if key != ranked_by]
+    measure = "loss" if record.summary["metric"] in ("mse", "r2") else "error"
+    others = [
+        key for key in dict.fromkeys([f"val_{measure}", f"train_{measure}", "train_loss"]) if key != ranked_by
+    ]
     return [
         Column("rank", "rank"),
         *setting,
         _measure(record.score_name, "score"),
         Column("gap to winner", "gap", _gap),
-        *(_measure(in_words(key), key, is_detail=True) for key in others),
         Column("epochs", "epochs"),
-        Column("mistakes", "mistakes", is_detail=True),
         Column("status", "status"),
+        *(_measure(in_words(key), key, is_detail=True) for key in others),
         Column("stopped by", "reason", lambda row: in_words(row["reason"] or "–"), is_detail=True),
     ]
 
@@ -131,7 +133,7 @@ def bounds(record: Record, settings: pd.Series) -> tuple[Table, list[Row]]:
         Column("measured", "measured"),
         Column("trials over it", "exceeded"),
     ]
-    reasons = frame.drop_duplicates(["bound", "learner", "applies", "assumptions"])
+    reasons = frame.groupby(["applies", "bound", "assumptions"], sort=False)["learner"].unique().reset_index()
     return table_of(frame[frame["applies"]], columns), rows_of(
-        reasons.sort_values("applies", ascending=False)
+        reasons.sort_values("applies", ascending=False, kind="stable")
     )

@@ -78,7 +78,7 @@ class Tracker:
             missing = ", ".join(outcome.get("missing") or ["the rest of the run"])
             unsent = [f"Not sent to MLflow at {self._store}: {missing}.", outcome["error"]]
         else:
-            self.where = printable(f"MLflow: paclab ui {shlex.quote(str(self._folder.path))}")
+            self.where = printable(f"MLflow:     paclab ui {shlex.quote(str(self._folder.path))}")
         state = {"uri": self._store, "status": status, **outcome}
         with contextlib.suppress(OSError), self._folder.writing("tracking.json") as path:  # a full disk
             path.write_text(json.dumps(state, indent=2))

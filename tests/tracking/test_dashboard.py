@@ -112,7 +112,7 @@ def test_the_dashboard_shows_the_answer_the_children_and_the_report(home, tmp_pa
         report = page.frame_locator("iframe")
         assert report.locator("#answer").inner_text() == answer
         for _ in range(2):
-            report.get_by_role("button", name="lr", exact=True).click()
+            report.get_by_role("button", name="lr").click()
         assert report.locator("#leaderboard td:nth-child(3)").all_inner_texts() == ["1", "0.1", "0.01"]
         assert (
             report.locator("img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0

@@ -107,6 +107,8 @@ def failure_curves(record: Record, most: int) -> Iterator[Plot]:
         return
     setting, asked, m, *band = columns_of(rates, "setting", "epsilon", "m", "rate_low", "rate", "rate_high")
     floor = min(deltas) / 20
+    falling = m[band[1] < 0.98]  # the sizes at which every trial fails say nothing
+    sizes = m[m >= falling.min() / 2] if len(falling) else m
     for (ax, series), (problem, epsilon) in zip(drawn, cases, strict=True):
         for row, style in series:
             own = (setting == row["setting"]) & (asked == epsilon)
@@ -117,7 +119,7 @@ def failure_curves(record: Record, most: int) -> Iterator[Plot]:
                 ax.plot(row["m"], min(deltas), "o", color=style["color"], mec="white", ms=6, zorder=4)
         _rules(ax, "δ", deltas)
         ax.set_title(shortened(f"{problem_name(problem)} ε={shown(epsilon)}".strip(), 36))
-    _share_axes([ax for ax, _ in drawn], f"P({record.summary['error_name']} > ε)", (floor, 1.4), m)
+    _share_axes([ax for ax, _ in drawn], f"P({record.summary['error_name']} > ε)", (floor, 1.4), sizes)
     caption = (
         f"The share of trials that miss ε, with a pointwise {100 * record.summary['confidence']:g}% band. "
         "A dot marks m: from there on, the share stays at or below δ."
@@ -173,11 +175,9 @@ def _law_text(law: Row | None) -> str:
         return ""
     variable = f"({law['variable']})" if "/" in law["variable"] else law["variable"]
     if law["preferred"] == "logarithm":
-        return f":  m ≈ {shown(law['intercept'], 3)} + {shown(law['slope'], 3)} ln {variable}".replace(
-            "+ -", "− "
-        )
-    power = f"{law['exponent']:.2f}".translate(str.maketrans("-.0123456789", "⁻˙⁰¹²³⁴⁵⁶⁷⁸⁹"))
-    return f":  m ≈ {shown(law['coefficient'], 3)} {variable}{power}".replace("˙", "·")
+        intercept = f"{'−' if law['intercept'] < 0 else '+'} {shown(abs(law['intercept']), 3)}"
+        return f":  m ≈ {shown(law['slope'], 3)} ln {variable} {intercept}"
+    return f":  m ≈ {shown(law['coefficient'], 3)} {variable}^{law['exponent']:.2f}"
 
 
 def _draw_intervals(ax: Axes, x: np.ndarray, rows: pd.DataFrame, style: Style) -> None:

@@ -23,7 +23,7 @@ from pipeline.review.record import Axis, Record, numbers_of
 from pipeline.review.style import FAINT, INK, colour_of, inches, panels, scale, spans_decades
 from pipeline.review.text import shown
 
-MOST_EFFECTS, MOST_MAPS = 9, 6
+MOST_EFFECTS, MOST_MAPS = 12, 6
 
 
 class Scores:
@@ -87,7 +87,7 @@ def effects(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
     learners = [name for name in record.learners if name in learner]
     legend = [(name, {"color": colour_of(name), "marker": "o"}) for name in learners] + [("winner", WINNER)]
     legend += [("all diverged", DIVERGED)] if scores.diverged.any() else []
-    figure, grid = panels(len(axes), legend=legend, bottom=0.62)
+    figure, grid = panels(len(axes), 4 if len(axes) > 6 else 3, right=0.1, bottom=0.62, legend=legend)
     # The hyperparameters share one scale, so that their effects compare. The learners have their own.
     drawn = {is_learner: [scores.values[0]] for is_learner in (False, True)}
     for ax, axis in zip(grid, axes, strict=True):
@@ -208,9 +208,7 @@ def heat_maps(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
         ax.set_title(learner, color=colour_of(learner))
     if scores.has_scores:
         _colour_bar(figure, grid[0], scores)
-    caption = (
-        f"The best {scores.name} in each cell, over any other axes. Brighter is better; white was not tried."
-    )
+    caption = f"The best {scores.name} in each cell, over any other axes. Brighter is better, the darkest shade covers all that is worse, and white was not tried."
     yield Plot("heat_maps", "Pairs of axes", caption, figure)
 
 

@@ -35,7 +35,7 @@ def training_curves(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
             marker = "o" if known.sum() <= 3 else ""
             ax.plot(epoch[known], value[known], **{**style, "marker": marker}, zorder=3 - place / 100)
         scale(ax.xaxis, spans_decades(epoch, 100), whole=True)
-        scale(ax.yaxis, spans_decades(value))
+        scale(ax.yaxis, name.endswith("loss") and spans_decades(value[value > 0], 10))
         ax.set(xlabel="epoch", ylabel=_CAPTIONS.get(name, in_words(name)))
     caption = "The best settings; the best is drawn thick."
     if best["learner"].nunique() > 1:
@@ -90,11 +90,11 @@ def residuals(winner: dict[str, Any]) -> Iterator[Plot]:
     yield Plot("residuals", "Residuals", caption, figure)
 
 
-def largest_weights(winner: dict[str, Any]) -> Iterator[Plot]:
+def largest_weights(winner: dict[str, Any], classes: list[str]) -> Iterator[Plot]:
     weights = [each for each in winner.get("largest_weights") or () if each["weight"]][:MOST_WEIGHTS]
     if not weights:
         return
-    has_classes = len({each.get("class") for each in weights}) > 1
+    has_classes = len(classes) > 2
     names = [
         shortened(each["name"], 28) + has_classes * f" → {shortened(each.get('class'), 14)}"
         for each in weights
@@ -106,7 +106,8 @@ def largest_weights(winner: dict[str, Any]) -> Iterator[Plot]:
     ax.axvline(0, color=INK, lw=0.7)
     for place, name in enumerate(names):  # plain texts cost a fraction of ticks
         ax.text(-0.02, place, name, transform=ax.get_yaxis_transform(), ha="right", va="center", size=8)
-    ax.set(yticks=[], ylim=(len(names) - 0.4, -0.6), xlabel="weight")
+    favours = f" (positive favours {shortened(classes[1], 16)})" if len(classes) == 2 else ""
+    ax.set(yticks=[], ylim=(len(names) - 0.4, -0.6), xlabel=f"weight{favours}")
     ax.spines["left"].set_visible(False)
     ax.grid(axis="x")
     yield Plot("weights", "Largest weights", "On the scaled features, where sizes compare.", figure)

@@ -40,7 +40,7 @@ class _Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _learner(self) -> Learner:
-        kind = LEARNERS[self._learner_name()]
+        kind: Any = LEARNERS[self._learner_name()]
         values = {key: vars(self)[key] for key in keys_of(kind) if key in vars(self)}
         values["epochs"] = self.max_iter
         plain = {
@@ -186,7 +186,8 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
     """Gradient descent on the squared loss."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        return self._train(*validate_data(self, X, y, y_numeric=True, **_ACCEPTED), classes=0)
+        X, y = validate_data(self, X, y, y_numeric=True, **_ACCEPTED)
+        return self._train(X, y, classes=0)
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self._scores(X)

@@ -60,6 +60,11 @@ class Column:
             return bool(np.isnan(self.numbers()).all())
         return self.values.null_count == len(self.values)
 
+    def holds_dates(self) -> bool:
+        if self.is_text:
+            return any(map(_DATE.fullmatch, self._judged))
+        return pa.types.is_date(self.values.type) or pa.types.is_timestamp(self.values.type)
+
     def is_truth(self) -> bool:
         """Whether it holds only `true` and `false`."""
         return self.is_text and all(text.lower() in _TRUTH for text in self._judged)
@@ -172,10 +177,13 @@ class Column:
         problem = "is not a number. Correct it, or leave it empty if it is missing"
         if len(words) < len(strays[:_JUDGED]):
             problem = "is not a date written as 2024-01-31. Write the column's dates that way"
+        row = int(np.argmax(codes == code))
+        if row == 0 and self.table.names is None:
+            problem += "; if that row names the columns, set data.header=true"
         return self.refuse(
-            int(np.argmax(codes == code)),
-            f"'{spelling.shortened(texts[code])}' {problem}. If the column holds categories, name it in "
-            "data.categorical; to leave it out, name it in data.drop.",
+            row,
+            f"'{spelling.shortened(texts[code])}' {problem}. A sweep reads the columns in data.categorical "
+            "as categories, and leaves out those in data.drop.",
         )
 
     def _unreadable(self) -> InputError:

@@ -17,21 +17,19 @@ def write_csv(frame: Any, target: str | os.PathLike[str] | IO[Any]) -> None:
     """Writes a pandas frame, without its index, as UTF-8 to a path or to a stream of text or bytes."""
     if isinstance(target, str | os.PathLike):
         with open(target, "wb") as stream:
-            return write_csv(frame, stream)
-    if hasattr(target, "buffer"):  # past the locale's encoding
+            _write(frame, stream)
+    else:
         target.flush()
-        target = target.buffer
-    header = [_cells(pa.array([str(name)])) for name in frame.columns]
-    columns = [_arrow(series) for _, series in frame.items()]
-    blocks = (
-        [_cells(column.slice(start, _BLOCK_ROWS)) for column in columns]
-        for start in range(0, len(frame), _BLOCK_ROWS)
-    )
-    for cells in (header,) if header else ():
-        _write_rows(cells, target)
-        for block in blocks:
-            _write_rows(block, target)
-    target.flush()
+        _write(frame, getattr(target, "buffer", target))  # past the locale's encoding
+
+
+def _write(frame: Any, stream: IO[Any]) -> None:
+    if len(frame.columns):
+        _write_rows([_cells(pa.array([str(name)])) for name in frame.columns], stream)
+        columns = [_arrow(series) for _, series in frame.items()]
+        for start in range(0, len(frame), _BLOCK_ROWS):
+            _write_rows([_cells(column.slice(start, _BLOCK_ROWS)) for column in columns], stream)
+    stream.flush()
 
 
 def _arrow(series: Any) -> Any:

@@ -63,7 +63,11 @@ class Encoding:
                 "Winnow needs inputs from 0 to 1, and data.bins=0 keeps others: set data.bins=4."
             )
         levels = [
-            [names[code] for code in np.flatnonzero(np.bincount(codes)) if names[code] or not as_zeros]
+            [
+                names[code]
+                for code in np.flatnonzero(np.bincount(codes)).tolist()
+                if names[code] or not as_zeros
+            ]
             for names, codes in zip(train.levels, train.codes.T, strict=True)
         ]
         features = width - len(binned) + np.isfinite(edges).sum() + len(binned) + sum(map(len, levels))

@@ -67,7 +67,7 @@ def stored_by_content(matrix: Any) -> Any:
         return type(matrix)((matrix.data, matrix.indices, matrix.indptr), matrix.shape)  # narrowest indices
     nonzeros = 0
     for block in row_blocks(rows, width):
-        nonzeros += np.count_nonzero(matrix[block] != 0)
+        nonzeros += int(np.count_nonzero(matrix[block] != 0))
         if not should_be_sparse(nonzeros, rows, width):
             return matrix
     return compressed(matrix)

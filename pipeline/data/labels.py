@@ -76,6 +76,19 @@ def _classes_of_words(parts: Sequence[Column], options: LabelledData, notes: lis
     is_among_codes = len(words) > 0 and all(re.fullmatch(r"[A-Z]{2,4}", word) for word in words)
     is_region = is_among_codes and not {"YES", "NO", "TRUE"} & set(words)  # NA beside EU is a place
     codes, levels = categories(parts, options.letter_case, notes, ["NA"] if is_region else [])
+    column, counts = parts[0], np.bincount(codes)
+    if len(codes) >= 20 and len(levels) > 0.9 * len(codes):
+        raise InputError(
+            f"{column.table.source}: the label '{column.name}' has another value in nearly every row, "
+            "so it does not hold classes. Set data.label."
+        )
+    may_be_header = column.table.names is None and getattr(options, "header", False) is None
+    if may_be_header and levels[codes[0]] and counts[codes[0]] == 1 and len(codes) > 3 * len(levels):
+        raise column.refuse(
+            0,
+            f"no other row has the label '{levels[codes[0]]}'. Set data.header=true if this row names the "
+            "columns, or data.header=false if it is data.",
+        )
     labels = Labels(codes.astype(np.float64), levels)
     kept = [code for code, level in enumerate(levels) if level]
     numbers = {code: number for code in kept if (number := number_in(levels[code], ".")) is not None}

@@ -103,23 +103,12 @@ def _tables(options: LabelledData) -> list[Table]:
     names = [options.label] if options.label else []
     reading = Reading(options.encoding, options.header, options.delimiter, options.decimal, names)
     table = read_table(Path(options.path), reading)
-    _refuse_totals(table)
     if options.test_path is None:
         return [table]
     names = table.column_names() if table.names and table.matrix is None else []
     test = read_table(Path(options.test_path), dataclasses.replace(reading, names=names, like_another=True))
     test.decimal = test.decimal or table.decimal
     return [table, test]
-
-
-def _refuse_totals(table: Table) -> None:
-    """A spreadsheet's last row of sums would pass for one enormous example."""
-    if table.matrix is not None or table.rows < 4:
-        return
-    word = table.columns[0][-1].as_py()
-    if isinstance(word, str) and word.strip(" :").lower() in ("total", "totals", "grand total", "sum"):
-        if np.count_nonzero((codes := table.column(0).spellings[0]) == codes[-1]) == 1:
-            raise table.column(0).refuse(table.rows - 1, f"'{word}' starts a row of totals. Remove that row.")
 
 
 def _column(position: int, first: Table, table: Table, schema: Schema) -> Any:

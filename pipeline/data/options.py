@@ -1,6 +1,5 @@
 """The `data` group: where a run's examples come from, and how they are split and prepared."""
 
-import codecs
 from dataclasses import dataclass
 
 from kernels.errors import InputError
@@ -125,8 +124,8 @@ class FileData(LabelledData):
     def check(self) -> None:
         super().check()
         try:
-            codecs.lookup(self.encoding)
-        except LookupError:
+            "a".encode(self.encoding)
+        except (LookupError, ValueError):
             raise InputError(
                 f"data.encoding={self.encoding} is not an encoding: try utf-8, cp1252 or utf-16."
             ) from None
@@ -172,7 +171,5 @@ class DiabetesData(BundledData):
     name = "diabetes"
 
 
-SOURCES: dict[str, type[DataOptions]] = {
-    source.name: source
-    for source in (SphereData, GaussianData, BooleanData, FileData, *BundledData.__subclasses__())
-}
+_KINDS: list[type[DataOptions]] = [SphereData, GaussianData, BooleanData, FileData]
+SOURCES = {source.name: source for source in _KINDS + BundledData.__subclasses__()}

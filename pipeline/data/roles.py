@@ -10,10 +10,9 @@ from kernels.errors import InputError
 from pipeline.data.column import Column
 from pipeline.data.options import LabelledData
 from pipeline.data.schema import Schema
-from pipeline.data.spelling import folded, is_missing, listed, positions_in, tidy
+from pipeline.data.spelling import LABEL_NAMES, folded, is_missing, listed, positions_in, tidy
 from pipeline.data.table import Table
 
-_LABEL_NAMES = ("label", "target", "class", "outcome", "labels", "y")
 _UNNAMED = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.1|rownames", re.IGNORECASE)
 _ROW_NUMBER = re.compile(
     r"#|id|idx|index|obs|row|no\.?|nr\.?|row[ _]?(?:id|no|number)|\w+[ _]id|(?-i:\w+Id)", re.I
@@ -78,7 +77,8 @@ def assign_roles(tables: Sequence[Table], options: LabelledData, notes: list[str
         )
     words = {at for at in inputs if at in categorical or not _is_number_input(table.column(at))}
     numeric = [at for at in inputs if at not in words]
-    schema = Schema(len(names), names if table.names else (), numeric, sorted(words), label)
+    dates = [at for at in numeric if table.column(at).holds_dates()]
+    schema = Schema(len(names), names if table.names else (), numeric, sorted(words), dates, label)
     return Roles(schema, label, weight, group, options.label is None)
 
 
@@ -167,9 +167,9 @@ def _likely_label(table: Table, candidates: list[int]) -> int:
     """A column that is named like a label; else the last, unless the first is much the likelier."""
     first, last = table.column(candidates[0]), table.column(candidates[-1])
     names = [folded(table.column(at).name) for at in candidates]
-    if names[-1] in _LABEL_NAMES:
+    if names[-1] in LABEL_NAMES:
         return candidates[-1]
-    for name in _LABEL_NAMES:
+    for name in LABEL_NAMES:
         if name in (names[:1] if name == "y" else names):
             return candidates[names.index(name)]
     is_first_a_pair = not table.names and not first.is_numeric and _distinct(first) == 2

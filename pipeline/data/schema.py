@@ -22,6 +22,7 @@ class Schema:
     names: Sequence[str] = ()  # empty when the columns have no names
     numeric: Sequence[int] | None = None  # None for all
     categorical: Sequence[int] = ()
+    dates: Sequence[int] = ()  # among the numeric
     label: int | None = None  # None when it lies outside the matrix
     first_index: int | None = None  # of a LIBSVM file
 
@@ -98,18 +99,23 @@ class Schema:
     def _numbers(self, table: Table) -> Any:
         positions = self.numeric_positions()
         if table.matrix is None:
-            columns = [column.numbers() for column in self.columns(positions, table)]
+            found = self.columns(positions, table)
+            columns = [column.numbers() for column in found]
+            for position, column in zip(positions, found, strict=True):
+                if column.holds_dates() != (position in self.dates) and not column.is_empty():
+                    kind = "dates such as 2024-01-31" if position in self.dates else "numbers, not dates"
+                    raise InputError(
+                        f"{table.source}: column '{column.name}' must hold {kind}, as in training."
+                    )
             numbers = np.empty((table.rows, len(columns)))
             for block in row_blocks(table.rows, len(columns), least=1024) if columns else ():
                 np.stack([column[block] for column in columns], axis=1, out=numbers[block])
             return numbers
         if table.is_indexed:
             return self._indexed(table)
-        found = self.locate(positions, table)
-        is_whole = len(found) == table.matrix.shape[1] and (
-            isinstance(found, range) or list(found) == sorted(found)
-        )
-        return table.matrix if is_whole else table.matrix[:, found]
+        places = self.locate(positions, table)
+        is_whole = isinstance(places, range) or list(places) == list(range(table.matrix.shape[1]))
+        return table.matrix if is_whole else table.matrix[:, places]
 
     def _indexed(self, table: Table) -> Any:
         """A LIBSVM matrix on the training file's base. Features beyond its width were never learnt."""

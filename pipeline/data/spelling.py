@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+LABEL_NAMES = ("label", "target", "class", "outcome", "labels", "y")
 MISSING = ("", "?", "na", "n/a", "nan", "null", "#n/a", "<na>")
 
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\ufeff]")

@@ -48,7 +48,7 @@ def _geometry(dataset: Dataset) -> dict[str, Any]:
     sample = dataset.inputs.rows(np.arange(count) * dataset.rows // count)
     X = dense(Encoding.fit(sample, DataOptions()).apply(sample))
     # The triangle of X's QR factors has X's singular values, and is small.
-    triangle = np.linalg.qr(np.column_stack([X, np.ones(count)]), mode="r")
+    triangle: Any = np.linalg.qr(np.column_stack([X, np.ones(count)]), mode="r")
     values = linalg.singular_values(triangle[:, :-1])
     geometry |= {"rank": int(linalg.is_significant(values, X.shape).sum()), "rows_measured": count}
     if geometry["rank"] == dataset.features < count:

@@ -2,15 +2,18 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kernels.errors import InputError
 from kernels.learners import Learner
 from pipeline.data.encoding import Encoding, FeatureNames
 from pipeline.data.inputs import Inputs
+from pipeline.data.options import FileData
 from pipeline.data.schema import Schema
 from pipeline.data.spelling import listed
 from pipeline.data.table import Reading, Table
@@ -18,6 +21,7 @@ from pipeline.data.table import Reading, Table
 if TYPE_CHECKING:
     import pandas as pd
 
+_READING_KEYS = ("encoding", "header", "delimiter", "decimal")
 _log = logging.getLogger("paclab")
 
 
@@ -56,13 +60,20 @@ class Model:
             return self._predict(arrays.from_matrix(rows, "The input"))
         return self._predict(arrays.from_frame(rows, "The input")).set_axis(rows.index)
 
-    def predict_file(self, file: str | os.PathLike[str]) -> "pd.DataFrame":
-        """The same for a file in any format that a sweep reads."""
+    def predict_file(self, file: str | os.PathLike[str], overrides: Sequence[str] = ()) -> "pd.DataFrame":
+        """The same for a file in any format that a sweep reads. `overrides` are like `data.header=false`."""
         from pipeline.data.readers import read_table
 
-        reading = Reading(
-            self.reading.get("encoding", "utf-8"), names=self.schema.input_names(), like_another=True
-        )
+        values: dict[str, Any] = {"encoding": self.reading.get("encoding", "utf-8")}
+        for override in overrides:
+            key, _, value = override.removeprefix("data.").partition("=")
+            if key not in _READING_KEYS:
+                keys = ", ".join(f"data.{key}" for key in _READING_KEYS)
+                raise InputError(f"{override} does not apply to predictions, which take only {keys}.")
+            values[key] = {"true": True, "false": False}.get(value.lower(), value)
+        options = FileData.checked("data", **values)
+        known = {key: getattr(options, key) for key in _READING_KEYS}
+        reading = Reading(**known, names=self.schema.input_names(), like_another=True)
         return self._predict(read_table(Path(file), reading))
 
     def _predict(self, table: Table) -> "pd.DataFrame":
@@ -96,9 +107,12 @@ class Model:
 
 
 def predict_file(
-    folder: str | os.PathLike[str], file: str | os.PathLike[str], problem: int | None = None
+    folder: str | os.PathLike[str],
+    file: str | os.PathLike[str],
+    problem: int | None = None,
+    overrides: Sequence[str] = (),
 ) -> "pd.DataFrame":
     """Applies the winner of the sweep in `folder`, or the saved model of that name, to a file's rows."""
     from pipeline.model.storage import load, model_path
 
-    return load(model_path(Path(folder), problem)).predict_file(file)
+    return load(model_path(Path(folder), problem)).predict_file(file, overrides)

@@ -76,6 +76,8 @@ SAME = {
     "row numbers, no header": numbered("", 1).split("\n", 1)[1],
     "R's row names": numbered("", 1)[1:].replace(",", "\t"),
     "numbered columns": "0,1,2,3\n" + BODY,
+    "numbered columns and a label": "1,2,3,class\n" + BODY,
+    "a title with commas": "Sizes, weights, colours, labels\n\n" + CLEAN,
     "a row without a label": CLEAN + "1,2,red,\n",
 }
 
@@ -126,6 +128,9 @@ REFUSED = {
     "local dates": ("day,y\n01/02/2024,p\n03/04/2024,q\n", "'01/02/2024' is not a date written as"),
     "codes in two cases": ("gene,y\nAA,p\nAa,q\naa,p\n", "data.letter_case"),
     "totals": ("who,a,y\nAl,1,2.5\nBo,2,3.5\nCy,3,1\nTotal,6,7\n", "row of totals"),
+    "bare totals": ("a,b,y\n1,1,2.5\n2,2,3.5\n3,3,1\n6,6,7\n", r"row 4 \(line 5\) is a row of totals"),
+    "an open quote": (CLEAN.replace("2,red,yes", '2,red,"yes'), "from line 4.*never closed"),
+    "a header of numbers": ("400.5,410.5,kind\n" + "1.5,2,p\n3,4,q\n" * 6, "'kind'.*data.header=true"),
     "another encoding": (CLEAN.replace("red", "café").encode("cp1252"), "data.encoding"),
     "one column": ("a\n1\n2\n3\n", "no input columns"),
 }
@@ -147,6 +152,8 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, message):
         ("g,y\nAA,p\nAa,q\naa,p\n", {"letter_case": "keep"}, np.eye(3)),
         ("g,y\nA,p\na,q\nb,p\n", {"letter_case": "ignore"}, [[1, 0], [1, 0], [0, 1]]),
         ("doors,y\n2,p\n4,q\n5more,p\n", {"categorical": "doors"}, np.eye(3)),
+        (",,p\n1,2,q\n3,4,p\n5,6,q\n", {}, [[3, 4], [1, 2], [3, 4], [5, 6]]),
+        ("a,b,y\n0,0,0\n0,1,0\n1,0,1\n1,1,1\n", {}, [[0, 0], [0, 1], [1, 0], [1, 1]]),
         ("7,9\n1,0\n2,1\n", {"header": True}, [[1], [2]]),
         ("a,y\n1.5,é\n2,è\n".encode("utf-16"), {"encoding": "utf-16"}, [[1.5], [2]]),
         ("day,ok,y\n1970-01-03,TRUE,p\n1970-02-01,false,q\n", {}, [[2, 1], [31, 0]]),

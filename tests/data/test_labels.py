@@ -45,6 +45,13 @@ def test_codes_follow_the_options(tmp_path):
     assert (kept.y.tolist(), kept.inputs.numbers.ravel().tolist()) == ([1, 0, 1], [0, 1, 1.5])
 
 
+def test_names_are_neither_a_label_nor_an_input(tmp_path):
+    path = written(tmp_path, "a,y,who\n" + "".join(f"{row * 0.5},{row % 2},n{row}\n" for row in range(30)))
+    assert loaded(path).schema.input_names() == ["a"]
+    with pytest.raises(InputError, match="nearly every row"):
+        loaded(path, label="who")
+
+
 TABLE = "Kind,size,w,team,cost\nu,1,1,a,2.5\nv,2,0,b,3.5\nv,4,3,a,1.0\nu,3,2,b,7.0\n"
 
 

@@ -28,20 +28,13 @@ OPTIMA = [
     ("vote.arff", {}, (435, 48), 168, 0.144743333760, 11),
     ("vote.arff", {"missing": "zero"}, (435, 32), 168, 0.146679936802, 12),
 ]
-LONGLEY = [
-    -3482258.63459582,
-    15.0618722713733,
-    -0.0358191792925910,
-    -2.02022980381683,
-    -1.03322686717359,
-    -0.0511041056535807,
-    1829.15146461355,
-]
-WINE = np.array(
-    "21.9652084494 0.0249905527 -1.0835902587 -0.1825639484 0.0163312698 -1.8742251581 0.0043613333 "
-    "-0.0032645797 -17.8811638325 -0.4136531438 0.9163344127 0.2761976992".split(),
-    float,
-)
+# The intercept and then the weights; Longley's are certified by NIST.
+LONGLEY = """-3482258.63459582 15.0618722713733 -0.0358191792925910 -2.02022980381683 -1.03322686717359
+    -0.0511041056535807 1829.15146461355"""
+WINE = """21.9652084494 0.0249905527 -1.0835902587 -0.1825639484 0.0163312698 -1.8742251581 0.0043613333
+    -0.0032645797 -17.8811638325 -0.4136531438 0.9163344127 0.2761976992"""
+DESCENT = """learner=batch_gd learner.optimizer=nesterov learner.momentum=0.97 learner.l2=0.01
+    learner.epochs=20000 learner.tol=1e-6 data.scale=none dtype=float64"""
 
 
 def swept(folder, path, *overrides):
@@ -71,11 +64,8 @@ def test_gradient_descent_reaches_the_optimum(
     dataset = loaded(shared_data / name, **options)
     X = features(dataset, **options)
     assert (X.shape, dataset.y.sum()) == (shape, positives)
-    descent = "learner=batch_gd learner.optimizer=nesterov learner.momentum=0.97 learner.l2=0.01 learner.epochs=20000 learner.tol=1e-6"
     chosen = [f"data.{key}={value}" for key, value in options.items()]
-    weights, bias = swept(
-        tmp_path, shared_data / name, *descent.split(), "data.scale=none", "dtype=float64", *chosen
-    )
+    weights, bias = swept(tmp_path, shared_data / name, *DESCENT.split(), *chosen)
     assert objective(X, dataset.y, weights, bias) == pytest.approx(optimum, abs=1e-6)
     predicted = pipeline.predict(tmp_path / "run", shared_data / name)["prediction"].astype(str)
     if len(predicted) == dataset.rows:
@@ -99,10 +89,12 @@ def test_the_wine_classes_have_the_known_optimum(shared_data):
     )
 
 
-@pytest.mark.parametrize(("name", "certified"), [("longley.csv", LONGLEY), ("winequality-red.csv", WINE)])
+@pytest.mark.parametrize(
+    ("name", "certified"), [("longley.csv", LONGLEY), ("winequality-red.csv", WINE)], ids=["Longley", "wine"]
+)
 def test_least_squares_matches_the_certified_coefficients(shared_data, tmp_path, name, certified):
     weights, bias = swept(tmp_path, shared_data / name, "learner=least_squares")
-    np.testing.assert_allclose([bias, *weights], certified, rtol=1e-9, atol=1e-10)
+    np.testing.assert_allclose([bias, *weights], np.array(certified.split(), float), rtol=1e-9, atol=1e-10)
 
 
 @pytest.mark.parametrize(

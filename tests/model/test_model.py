@@ -80,6 +80,20 @@ def test_predictions_in_memory(tmp_path, expected):
     assert list(winner.predict(frame[:0])) == list(expected)
 
 
+def test_options_say_how_to_read_the_file(tmp_path, expected):
+    path = written(tmp_path, "size;colour;depth\n3,500;red;1\n".encode("utf-16"), "new.csv")
+    table = model.predict_file(tmp_path, path, overrides=["data.encoding=utf-16", "data.decimal=comma"])
+    pd.testing.assert_frame_equal(table, expected[:1])
+    with pytest.raises(InputError, match="does not apply to predictions"):
+        model.predict_file(tmp_path, path, overrides=["data.scale=none"])
+
+
+def test_dates_must_stay_dates(tmp_path):
+    saved(tmp_path, loaded(written(tmp_path, "day,y\n2024-01-01,p\n2024-02-01,q\n")))
+    with pytest.raises(InputError, match="'day' must hold dates"):
+        model.predict_file(tmp_path, written(tmp_path, "day\n45292\n"))
+
+
 def test_one_row_and_a_row_of_gaps(tmp_path, expected):
     for text in ("size,colour,depth\n3.5,red,1", "3.5,red,1"):
         pd.testing.assert_frame_equal(model.predict_file(tmp_path, written(tmp_path, text)), expected[:1])

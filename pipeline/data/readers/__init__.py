@@ -14,14 +14,14 @@ from pipeline.data.readers import arff, arrays, delimited, libsvm
 from pipeline.data.table import Reading, Table
 
 _COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SPREADSHEETS = (".xls", ".xlsx", ".xlsm", ".ods", ".numbers")
+_UNREAD = (".xls", ".xlsx", ".xlsm", ".ods", ".numbers", ".json", ".jsonl", ".npy", ".zip")
 
 
 def read_table(path: Path, reading: Reading) -> Table:
     """The file's rows. A name such as `heart_scale` says nothing, so the content has a say in the format."""
     suffix = path.suffix.lower()
-    if suffix in _SPREADSHEETS:
-        raise InputError(f"{path.name} is a spreadsheet: save it as CSV (UTF-8).")
+    if suffix in _UNREAD:
+        raise InputError(f"paclab does not read {suffix} files: save {path.name} as CSV, Parquet or NPZ.")
     try:
         check_memory(path.stat().st_size, path.name, SAMPLE_IT)
         content = b"" if suffix in (".parquet", ".npz") else _content_of(path)

@@ -4,10 +4,12 @@ import contextlib
 import csv
 import io
 import itertools
+import math
 import re
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from kernels.errors import InputError
@@ -16,7 +18,7 @@ from pipeline.data.spelling import MISSING
 from pipeline.data.table import Reading, Table, row_text
 
 Types = dict[str, Any] | None  # Arrow's, by a column's position
-MARKS = {"point": ".", "comma": ","}
+_MARKS = {"point": ".", "comma": ","}
 _NULLS = sorted({*MISSING, *map(str.upper, MISSING), "NaN"})
 
 
@@ -26,11 +28,13 @@ def read(content: bytes, source: str, reading: Reading) -> Table:
     except csv.Error as error:
         raise _unparsed(source, error) from None
     rows = Rows(content, source, layout.start, layout.delimiter, layout.width)
-    decimal = MARKS[reading.decimal] if reading.decimal else layout.decimal
+    decimal = _MARKS[reading.decimal] if reading.decimal else layout.decimal
     # Arrow is slow to infer types, so it is told of the columns that show a fraction.
     fraction = re.compile(rf"-?\d+[{decimal or '.'}]\d+")
     likely = {str(at): pa.float64() for at, cell in enumerate(layout.last_row) if fraction.fullmatch(cell)}
     table = rows.table(layout.names, decimal, likely=likely)
+    if not reading.like_another:
+        _refuse_totals(table)
     table.is_decimal_given = reading.decimal is not None
     if layout.titles:
         table.notes.append(f"Skipped {layout.titles} line(s) of text above the table in {source}.")
@@ -47,6 +51,7 @@ class Rows:
         self.content, self.offset = content, line_ends[-1] if start else 0
         self.source, self.start = source, start
         self.delimiter, self.width, self.dialect = delimiter, width, dialect
+        self.has_quotes = content.find(b'"', self.offset) >= 0 or bool(dialect)
 
     def table(
         self, names: list[str] | None, decimal: str | None, declared: Types = None, likely: Types = None
@@ -64,24 +69,35 @@ class Rows:
             if not tidied:
                 raise InputError(f"{self.source} has no rows of data.")
             columns = self._parse(tidied, "\t", decimal, declared)
+        self._check_quotes(columns)
         return Table(self.source, len(columns[0]), columns, names, decimal=decimal, place=self.place)
 
     def place(self, row: int) -> str:
         found = next(itertools.islice(self._records(), row, None), None)
         return row_text(row) + (f" (line {self.start + found.start + 1:,})" if found else "")
 
-    def _records(self) -> Any:
-        return records(self.content[self.offset :], self.delimiter, **self.dialect)
+    def _records(self, **dialect: Any) -> Any:
+        return records(self.content[self.offset :], self.delimiter, **self.dialect, **dialect)
+
+    def _check_quotes(self, columns: list[Any]) -> None:
+        """A quote that is never closed would swallow the rows below it."""
+        texts = [column for column in columns if pa.types.is_string(column.type) and self.has_quotes]
+        if any(pc.any(pc.match_substring(column, "\n")).as_py() for column in texts):
+            line = self.start
+            try:
+                for record in self._records(strict=True):
+                    line = self.start + record.end
+            except csv.Error as error:
+                raise _unparsed(f"{self.source}, from line {line + 1:,},", error) from None
 
     def _parse(self, body: Any, delimiter: str, decimal: str | None, types: Types) -> list[Any]:
-        has_quotes = self.content.find(b'"', self.offset) >= 0 or bool(self.dialect)
         return pyarrow.csv.read_csv(
             pa.py_buffer(body),
             pyarrow.csv.ReadOptions(
                 column_names=[str(position) for position in range(self.width)],
                 block_size=min(max(1 << 22, self.width << 14), 1 << 30),
             ),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=has_quotes),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=self.has_quotes),
             pyarrow.csv.ConvertOptions(
                 null_values=_NULLS,
                 true_values=[],
@@ -106,10 +122,26 @@ class Rows:
         return text.getvalue().encode()
 
 
+def _refuse_totals(table: Table) -> None:
+    """A spreadsheet's last row of sums would pass for one enormous example."""
+    if table.rows < 4:
+        return
+    word, first = table.columns[0][-1].as_py(), table.columns[0][:-1]
+    is_named = isinstance(word, str) and word.strip(" :").lower() in ("total", "totals", "grand total", "sum")
+    sums = 0
+    for column in table.columns:
+        is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
+        if is_number and (last := column[-1].as_py()) is not None:
+            if not math.isclose(last, pc.sum(column[:-1]).as_py() or 0, rel_tol=1e-6):
+                sums = 0
+                break
+            sums += last > (pc.max(column[:-1]).as_py() or last)
+    if sums > 1 or (is_named and pc.index(first, word).as_py() < 0):
+        raise InputError(f"{table.source}, {table.place(table.rows - 1)} is a row of totals: remove it.")
+
+
 def _may_have_blank_rows(columns: list[Any]) -> bool:
     """Whether some row is missing in every column."""
-    import pyarrow.compute as pc
-
     blank = None
     for column in columns:
         if pa.types.is_string(column.type):

@@ -59,7 +59,7 @@ def find_layout(content: bytes, source: str, reading: Reading) -> Layout:
     first = _row_naming(reading, rows)
     has_header = first is not None
     if first is None:
-        first = _first_row(rows, width, numeric)
+        first = _first_row(sample, rows, width, numeric)
         has_header = (
             _is_header(rows[first:], width, numeric, reading) if reading.header is None else reading.header
         )
@@ -137,25 +137,38 @@ def _row_naming(reading: Reading, rows: list[list[str]]) -> int | None:
     if not wanted or reading.header is False:
         return None
     found = [(len(wanted & set(map(spelling.folded, row))), len(set(row))) for row in rows[:10]]
-    best = max(found)[0]
-    return found.index(max(found)) if 2 * best > len(wanted) else None
+    best = found.index(max(found))
+    # A word that comes again further down its column is a value.
+    named = [at for at, cell in enumerate(rows[best]) if spelling.folded(cell) in wanted]
+    below = [row for row in rows[best + 1 :] if len(row) == len(rows[best])]
+    are_values = all(any(row[at] == rows[best][at] for row in below) for at in named)
+    return best if 2 * max(found)[0] > len(wanted) and not are_values else None
 
 
-def _first_row(rows: list[list[str]], width: int, numeric: list[int]) -> int:
+def _first_row(sample: list[Record], rows: list[list[str]], width: int, numeric: list[int]) -> int:
     """The header, or failing that the first row of data: the fullest row above the numbers."""
 
     def fullness(row: list[str]) -> int:
         return len(set(row) - {""}) if len(row) >= width - 1 else 0
 
+    def recurs(row: list[str]) -> bool:
+        others = [other for other in rows[-20:] if other is not row and len(other) == width]
+        return all(any(other[at] == cell for other in others) for at, cell in enumerate(row) if cell)
+
     def is_data(row: list[str]) -> bool:
         if len(row) != width:
             return 2 * sum(map(spelling.is_number, row)) > len(row) > 1
         if numeric:
-            return not any(_is_word(row[at]) for at in numeric) and any(row[at] for at in numeric)
+            has_words = any(_is_word(row[at]) for at in numeric)
+            return not has_words and (any(row[at] for at in numeric) or recurs(row))
         return 2 * sum(map(bool, row)) > width
 
+    def likeness(at: int) -> tuple[int, bool]:
+        """A title is more likely than a header to have an empty line below it."""
+        return fullness(rows[at]), sample[at].end == sample[at + 1].start
+
     above = list(itertools.takewhile(lambda row: not is_data(row), rows[:-1]))
-    fullest = max(range(len(above)), key=lambda at: fullness(above[at]), default=0)
+    fullest = max(range(len(above)), key=likeness, default=0)
     if above and (2 * sum(map(bool, above[fullest])) > width and fullness(above[fullest])):
         return fullest
     if above and len(above[-1]) == width and any(map(spelling.is_number, above[-1][1:])):
@@ -178,6 +191,11 @@ def _is_header(rows: list[list[str]], width: int, numeric: list[int], reading: R
         is_fractional = any(not row[at].isdecimal() for row in rest for at in numeric)
         if words or is_fractional or len(numbers) > 4:
             return True
+    if any(
+        first[at].lower() in spelling.LABEL_NAMES[:-1] and all(row[at] != first[at] for row in rest)
+        for at in (0, -1)
+    ):
+        return True
     if numbers and not words:
         return False
     if not numeric and reading.like_another and len(rest) < 20:

@@ -24,15 +24,14 @@ _ONE_TOKEN_A_LINE = bytes.maketrans(b" \t", b"\n\n")
 
 
 def recognises(content: bytes, source: str) -> bool:
-    """By its suffix, or when the top lines hold numbers and pairs and nothing else."""
+    """By its suffix, or when most of the top lines that have features hold pairs."""
     if _SUFFIXES & set(source.lower().split(".")[1:]):
         return True
-    lines = [_tokens(line) for line in content[:65_536].splitlines()[:200]]
-    lines = [tokens for tokens in lines if tokens]
+    lines = [_tokens(line) for line in content[:65_536].splitlines()[:2000]]
+    lines = [tokens for tokens in lines if len(tokens) > 1 or b":" in b"".join(tokens)][:20]
     paired = sum(any(_PAIR.fullmatch(token) for token in tokens[:2]) for tokens in lines)
-    bare = sum(len(tokens) == 1 and bool(_LABEL.fullmatch(tokens[0])) for tokens in lines)
     pairs = sum(all(b":" in token for token in tokens[1:-1]) and b"," not in tokens[-1] for tokens in lines)
-    return paired > 0 and 2 * min(paired + bare, pairs) > len(lines)
+    return 2 * min(paired, pairs) > len(lines)
 
 
 def read(content: bytes, source: str, reading: Reading) -> Table:

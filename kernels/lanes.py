@@ -17,7 +17,7 @@ import numpy as np
 from kernels.backends.base import Backend
 from kernels.portable import Array, F, Real, inline, primitive
 
-LANES = 1  # `Layout.names` rebinds it, with `load`, `store` and `any_lane`
+LANES = 1  # `Layout.names` rebinds it, with the four functions that depend on it
 VECTOR_BYTES = 64
 
 
@@ -41,6 +41,11 @@ def store(matrix: Array, row: int, column: int, value: Real) -> None:
 def any_lane(value: Real) -> bool:
     """Whether any lane is not zero."""
     return value != 0
+
+
+@inline
+def lane_sum(value: Real) -> Real:
+    return value
 
 
 @inline
@@ -71,6 +76,12 @@ def subnormals_flushed(backend: Backend) -> Iterator[None]:
         yield
     finally:
         swap(0, before)
+
+
+def _aligned_zeros(rows: int, columns: int, kind: np.dtype) -> np.ndarray:
+    memory = np.zeros(rows * columns + VECTOR_BYTES, kind)
+    start = -memory.ctypes.data % VECTOR_BYTES // kind.itemsize
+    return memory[start : start + rows * columns].reshape(rows, columns)
 
 
 @dataclass(frozen=True)
@@ -118,9 +129,13 @@ class Layout:
         # Rows an odd number of cache lines apart spread over all of the cache's sets.
         vectors = self.columns // self.lanes
         pitch = (vectors | 1 if vectors > 2 else vectors) * self.lanes
-        memory = np.zeros(rows * pitch + VECTOR_BYTES, kind)
-        start = -memory.__array_interface__["data"][0] % VECTOR_BYTES // kind.itemsize
-        return memory[start : start + rows * pitch].reshape(rows, pitch)
+        return _aligned_zeros(rows, pitch, kind)
+
+    def row_block(self, rows: int, inputs: int) -> Array:
+        """Zeros, in rows of at least `inputs` numbers that are a whole number of vectors."""
+        if self.lanes == 1:
+            return self.backend.xp.zeros((rows, inputs), self.real)
+        return _aligned_zeros(rows, inputs + -inputs % self.lanes, np.dtype(self.real))
 
     def per_model(self, table: np.ndarray, dtype: Any = None) -> Array:
         """A host table [rows, models] as a matrix. Spare lanes copy the last model, and behave no worse."""

@@ -14,6 +14,10 @@ def inner(a: Array, b: Array) -> Array:
 
 def norm(a: Array) -> Array:
     """The Euclidean length, even where its square would overflow or underflow."""
+    with np.errstate(over="ignore", under="ignore"):
+        squares = inner(a, a)
+    if ((squares > np.sqrt(np.finfo(np.result_type(a.dtype, np.float32)).tiny)) & (squares < np.inf)).all():
+        return np.sqrt(squares)
     largest = np.abs(a).max(axis=-1)
     scaled = a / np.where(largest > 0, largest, 1)[..., None]
     return largest * np.sqrt(inner(scaled, scaled))

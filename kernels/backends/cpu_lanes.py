@@ -112,7 +112,13 @@ def vector_names(lanes: int) -> dict[str, Any]:
 
     for function in (load, store):
         function.__qualname__ += str(lanes)  # the cache tells variants apart by these names
-    return {"LANES": lanes, "load": intrinsic(load), "store": intrinsic(store), "any_lane": any_lane}
+    return {
+        "LANES": lanes,
+        "load": intrinsic(load),
+        "store": intrinsic(store),
+        "any_lane": any_lane,
+        "lane_sum": lane_sum,
+    }
 
 
 @intrinsic
@@ -124,6 +130,18 @@ def any_lane(_: Any, value: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(value), generate
+
+
+@intrinsic
+def lane_sum(_: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        while (half := vector.type.count // 2) > 0:
+            picks = (ir.Constant(ir.VectorType(INDEX, half), list(range(i, i + half))) for i in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+        return builder.extract_element(vector, INDEX(0))
+
+    return (value.dtype(value), generate) if isinstance(value, Vector) else None
 
 
 @intrinsic

@@ -13,8 +13,9 @@ from numba.core import cgutils, config
 from numba.extending import intrinsic
 
 from kernels.backends.cpu_lanes import spread
-from kernels.lanes import LANES, VECTOR_BYTES
+from kernels.lanes import LANES, VECTOR_BYTES, lane_sum, load
 from kernels.portable import Array, kernel, real
+from kernels.products import ADD, FADE_AND_ADD
 
 _FEATURES = (
     config.CPU_FEATURES if config.CPU_FEATURES is not None else binding.get_host_cpu_features().flatten()
@@ -26,7 +27,7 @@ TALL, SHORT = (8, 2) if HAS_WIDE_REGISTERS else (6, 2)
 
 @intrinsic(prefer_literal=True)
 def _tile(
-    _: Any, out: Any, left: Any, right: Any, fade: Any, adds: Any, top: Any, k: Any, height: Any, span: Any
+    _: Any, out: Any, left: Any, right: Any, fade: Any, mode: Any, top: Any, k: Any, height: Any, span: Any
 ) -> Any:
     """`height` rows from `top`, and `span` vectors from `k`. Rows past the end repeat the last one."""
     if not isinstance(height, types.IntegerLiteral) or not isinstance(span, types.IntegerLiteral):
@@ -40,7 +41,7 @@ def _tile(
         vector = ir.VectorType(
             context.get_value_type(out.dtype), span.literal_value * VECTOR_BYTES * 8 // out.dtype.bitwidth
         )
-        is_adding, first_row, column = arguments[4:7]
+        chosen_mode, first_row, column = arguments[4:7]
         index = cgutils.intp_t
 
         def element(which: int, row: Any, position: Any) -> Any:
@@ -59,7 +60,10 @@ def _tile(
             for row, slot in zip(rows, slots, strict=True):
                 scalar = spread(builder, builder.load(element(1, row, loop.index)), vector.count)
                 builder.store(builder.fadd(builder.load(slot), builder.fmul(scalar, factors)), slot)
-        with builder.if_then(is_adding):
+        with builder.if_then(builder.icmp_signed("==", chosen_mode, index(ADD))):
+            for row, slot in zip(rows, slots, strict=True):
+                builder.store(builder.fadd(builder.load(slot), builder.load(columns(0, row), align=4)), slot)
+        with builder.if_then(builder.icmp_signed("==", chosen_mode, index(FADE_AND_ADD))):
             fades = builder.load(columns(3, index(0)), align=4)
             for row, slot in zip(rows, slots, strict=True):
                 old = builder.load(columns(0, row), align=4)
@@ -71,31 +75,53 @@ def _tile(
         for row, slot in zip(rows, slots, strict=True):
             builder.store(builder.load(slot), columns(0, row), align=4)
 
-    return types.void(out, left, right, fade, types.boolean, types.intp, types.intp, height, span), generate
+    return types.void(out, left, right, fade, types.intp, types.intp, types.intp, height, span), generate
 
 
 @kernel
-def product(out: Array, left: Array, right: Array, columns: int, fade: Array, adds: bool) -> None:
+def product(out: Array, left: Array, right: Array, columns: int, fade: Array, mode: int) -> None:
     rows = len(left)
     tall = (rows + SHORT - 1) // TALL * TALL
     paired = columns - columns % (2 * LANES) if HAS_WIDE_REGISTERS else 0
     for k in range(0, paired, 2 * LANES):
         for top in range(0, tall, TALL):
-            _tile(out, left, right, fade, adds, top, k, TALL, 2)
+            _tile(out, left, right, fade, mode, top, k, TALL, 2)
         for top in range(tall, rows, SHORT):
-            _tile(out, left, right, fade, adds, top, k, SHORT, 2)
+            _tile(out, left, right, fade, mode, top, k, SHORT, 2)
     for k in range(paired, columns, LANES):
         for top in range(0, tall, TALL):
-            _tile(out, left, right, fade, adds, top, k, TALL, 1)
+            _tile(out, left, right, fade, mode, top, k, TALL, 1)
         for top in range(tall, rows, SHORT):
-            _tile(out, left, right, fade, adds, top, k, SHORT, 1)
+            _tile(out, left, right, fade, mode, top, k, SHORT, 1)
 
 
 @kernel
-def gram(out: Array, rows: Array) -> None:
-    for i in range(len(rows)):
-        for j in range(i):
-            total = real(0)
-            for p in range(rows.shape[1]):
-                total += rows[i, p] * rows[j, p]
-            out[i, j] = total
+def gram(out: Array, block: Array, rows: int) -> None:
+    """Two rows by four at a time. Past an edge, the last row stands in."""
+    for top in range(1, rows, 2):
+        i0, i1 = top, min(top + 1, rows - 1)
+        for j0 in range(0, i1, 4):
+            j1, j2, j3 = min(j0 + 1, i1), min(j0 + 2, i1), min(j0 + 3, i1)
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = real(0) * load(block, 0, 0)
+            for p in range(0, block.shape[1], LANES):
+                a, b = load(block, i0, p), load(block, i1, p)
+                x0, x1, x2, x3 = (
+                    load(block, j0, p),
+                    load(block, j1, p),
+                    load(block, j2, p),
+                    load(block, j3, p),
+                )
+                a0, a1, a2, a3 = a0 + a * x0, a1 + a * x1, a2 + a * x2, a3 + a * x3
+                b0, b1, b2, b3 = b0 + b * x0, b1 + b * x1, b2 + b * x2, b3 + b * x3
+            out[i0, j0], out[i0, j1], out[i0, j2], out[i0, j3] = (
+                lane_sum(a0),
+                lane_sum(a1),
+                lane_sum(a2),
+                lane_sum(a3),
+            )
+            out[i1, j0], out[i1, j1], out[i1, j2], out[i1, j3] = (
+                lane_sum(b0),
+                lane_sum(b1),
+                lane_sum(b2),
+                lane_sum(b3),
+            )

@@ -6,10 +6,10 @@ from kernels.fit.blocked import gather
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, rate_of, respond_to_rows, row_groups
 from kernels.fit.stepping import moment_settings, take_step
 from kernels.fit.trainer import Trainer
-from kernels.lanes import LANES, load
+from kernels.lanes import LANES, load, store
 from kernels.learners import Learner
 from kernels.portable import Array, driver, kernel, real, thread, threads
-from kernels.products import product
+from kernels.products import ADD, SET, product
 
 CPU_ROWS = 64  # of a batch at a time, so that their scores stay in the cache
 GPU_SCORES = 2**26
@@ -19,6 +19,7 @@ GPU_SCORES = 2**26
 def descend(
     items: int,
     moves: Array,
+    pulls: Array,
     weights: Array,
     first: Array,
     second: Array,
@@ -29,7 +30,7 @@ def descend(
     steps_done: int,
     is_scheduled: bool,
 ) -> None:
-    """Steps along `moves`, minus the gradient summed over `rows`. An item is a tile and every n-th input."""
+    """Steps along `moves` and `pulls`, which are sums over `rows`. An item is a tile and every n-th input."""
     width, bias = settings.shape[1], weights.shape[0] - 1
     tiles = units * width // LANES
     for item in range(thread(), items, threads()):
@@ -43,7 +44,11 @@ def descend(
             slope = share * load(moves, j, column)
             take_step(weights, first, second, total, j, column, slope, rate, l1, l2, beta1, beta2, fix1, fix2)
         if item < tiles:
-            slope, free = share * load(moves, bias, column) * load(settings, HAS_BIAS, k), real(0) * l1
+            free = real(0) * l1
+            slope = free
+            for group in range(pulls.shape[0]):
+                slope += share * load(settings, HAS_BIAS, k) * load(pulls, group, column)
+                store(pulls, group, column, real(0))
             take_step(
                 weights, first, second, total, bias, column, slope, rate, free, free, beta1, beta2, fix1, fix2
             )
@@ -57,9 +62,8 @@ def batched_passes(
     X: Array,
     targets: Array,
     block: Array,
-    ones: Array,
     scores: Array,
-    no_fade: Array,
+    pulls: Array,
     moves: Array,
     weights: Array,
     first: Array,
@@ -70,12 +74,11 @@ def batched_passes(
     batch: int,
     steps_done: int,
     is_scheduled: bool,
-    groups: int,
     slices: int,
     tally: Array,
 ) -> None:
     examples, inputs = X.shape
-    tiles = settings.shape[1] // LANES
+    tiles, groups = settings.shape[1] // LANES, len(pulls)
     columns = units * tiles * LANES
     for epoch in range(epochs):
         order = orders[epoch % len(orders)]
@@ -92,16 +95,26 @@ def batched_passes(
                 if is_shuffled:
                     gather(rows, block, X, targets, order, start)
                     part = block[:rows]
-                product(coefficients, part, weights[:inputs], columns, no_fade, False)
+                product(coefficients, part, weights[:inputs], columns, pulls, SET)
                 respond_to_rows(
-                    groups * tiles, scores, weights, targets, chosen, settings, units, tally, tally_row, False
+                    groups * tiles,
+                    scores,
+                    weights,
+                    targets,
+                    chosen,
+                    settings,
+                    units,
+                    pulls,
+                    tally,
+                    tally_row,
+                    False,
                 )
-                product(moves[:inputs], part.T, coefficients, columns, no_fade, start > begin)
-                product(moves[inputs:], ones[:, :rows], coefficients, columns, no_fade, start > begin)
+                product(moves[:inputs], part.T, coefficients, columns, pulls, ADD if start > begin else SET)
             items = slices * units * tiles
             descend(
                 items,
                 moves,
+                pulls,
                 weights,
                 first,
                 second,
@@ -123,11 +136,10 @@ class Batched(Trainer):
         self.allocate_models()
         self.allocate_moments()
         self.allocate("moves")
-        self.state |= {"scores": layout.zeros(rows), "no_fade": layout.zeros(1)}
+        self._groups = row_groups(layout, rows)
+        self.state |= {"scores": layout.zeros(rows), "pulls": layout.zeros(self._groups)}
         self._is_shuffled = self.learner.shuffle and self.steps_per_epoch > 1
         self._block = xp.zeros((rows if self._is_shuffled else 1, inputs), self.real)
-        self._ones = xp.ones((1, rows), self.real)
-        self._groups = row_groups(layout, rows)
         self._slices = 1 if on_cpu else max(1, min(inputs, 2**18 // layout.columns))
         self._X = self.examples.dense_on(self.backend, self.real)
         self._passes = self.backend.bind(batched_passes, **self.names)
@@ -139,9 +151,9 @@ class Batched(Trainer):
     def make_passes(self, orders: Array, epochs: int) -> Array:
         tally, state = self.new_tally(epochs, self._groups), self.state
         self._passes(
-            *(epochs, orders, self._is_shuffled, self._X, self.targets, self._block, self._ones),
-            *(state[name] for name in ("scores", "no_fade", "moves", "weights", "first", "second", "total")),
+            *(epochs, orders, self._is_shuffled, self._X, self.targets, self._block),
+            *(state[name] for name in ("scores", "pulls", "moves", "weights", "first", "second", "total")),
             *(self.settings, self.layout.units, self.batch, self.steps, self.is_scheduled),
-            *(self._groups, self._slices, tally),
+            *(self._slices, tally),
         )
         return tally

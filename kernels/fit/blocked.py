@@ -25,7 +25,7 @@ from kernels.portable import (
     thread,
     threads,
 )
-from kernels.products import gram, product
+from kernels.products import FADE_AND_ADD, SET, gram, product
 
 BLOCK_ROWS = {"cpu": 12, "cuda": 128}  # longer blocks make better products, and longer corrections
 LINE = 16  # numbers in a cache line, or near enough for prefetching
@@ -79,22 +79,25 @@ def settle(
             share = weight / real(stop - first)
             for tile in range(thread(), tiles, threads()):
                 k = tile * LANES
+                rate = load(scratch, RATE, k)
+                fade = real(0) * rate
                 if i == first:
-                    rate = rate_of(settings, k, step, is_scheduled)
-                    store(scratch, RATE, k, rate)
-                    store(scratch, FADES + i, k, rate * load(settings, L2, k))
-                    for u in range(unit_count(units)):
-                        store(scratch, BIAS, u * width + k, load(weights, bias, u * width + k))
-                else:
-                    rate = load(scratch, RATE, k)
-                    store(scratch, FADES + i, k, real(0))
+                    if is_scheduled | (i == 0):
+                        rate = rate_of(settings, k, step, is_scheduled)
+                        store(scratch, RATE, k, rate)
+                    fade = rate * load(settings, L2, k)
+                store(scratch, FADES + i, k, fade)
                 for u in range(unit_count(units)):
                     column = u * width + k
-                    score = load(scores, i, column)
+                    score, offset = load(scores, i, column), load(weights, bias, column)
+                    if i > first:
+                        offset = load(scratch, BIAS, column)
+                    elif batch > 1:
+                        store(scratch, BIAS, column, offset)
                     for j in range(first):
                         left = real(1) - load(scratch, FADES + j, k)
                         score = left * score + overlaps[i, j] * load(scores, j, column)
-                    store(scores, i, column, score + load(scratch, BIAS, column))
+                    store(scores, i, column, score + offset)
                 cost, wrong, moved = respond(scores, i, k, units, width, label, share * rate, settings)
                 count(scratch, TALLY, k, weight * cost, wrong, weight * moved)
                 for u in range(unit_count(units)):
@@ -169,11 +172,11 @@ def blocked_passes(
         order = orders[epoch % len(orders)]
         for start in range(0, examples, len(block)):
             rows = min(len(block), examples - start)
-            part, moves = block[:rows], scores[:rows]
+            part, moves = block[:rows, :inputs], scores[:rows]
             gather(rows, block, X, targets, order, start)
-            product(moves, part, weights[:inputs], columns, scratch, False)
+            product(moves, part, weights[:inputs], columns, scratch, SET)
             if rows > batch:
-                gram(overlaps, part)
+                gram(overlaps, block, rows)
             settle(
                 width // LANES,
                 scores,
@@ -193,9 +196,9 @@ def blocked_passes(
                 epoch * FIELDS,
             )
             if AVERAGE:
-                product(gained[:inputs], part.T, shares[:rows], columns, scratch, False)
+                product(gained[:inputs], part.T, shares[:rows], columns, scratch, SET)
                 add_iterates(inputs * columns // LANES, total, weights, gained, scratch, columns)
-            product(weights[:inputs], part.T, moves, columns, scratch, True)
+            product(weights[:inputs], part.T, moves, columns, scratch, FADE_AND_ADD)
             steps_done += (rows + batch - 1) // batch
 
 
@@ -207,7 +210,7 @@ class Blocked(Trainer):
         self.allocate("gained", self.learner.keep == "average")
         self.state |= {"scores": self.layout.zeros(rows), "shares": self.layout.zeros(rows)}
         self.state["scratch"] = self.layout.zeros(FADES + rows)
-        self._block = xp.zeros((rows, self.examples.inputs), self.real)
+        self._block = self.layout.row_block(rows, self.examples.inputs)
         self._overlaps = xp.zeros((rows, rows), self.real)
         self._X = self.examples.dense_on(self.backend, self.real)
         self._passes = self.backend.bind(blocked_passes, **self.names)

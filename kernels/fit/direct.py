@@ -67,10 +67,10 @@ def dense_passes(
                     )
                     for j in range(inputs):
                         own = X[row, j] * slope
-                        new = take_step(
+                        after = take_step(
                             weights, first, second, total, j, at, own, rate, l1, l2, b1, b2, fix1, fix2
                         )
-                        score += X[following, j] * new
+                        score += X[following, j] * after
                     store(scores, 0, at, score)
 
 

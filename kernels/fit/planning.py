@@ -10,7 +10,9 @@ from kernels.fit.blocked import Blocked
 from kernels.fit.direct import DenseSteps, SparseSteps, is_lazy
 from kernels.fit.examples import Examples
 from kernels.fit.least_squares import is_iterative
+from kernels.fit.mistakes import BlockedMistakes
 from kernels.fit.multiplicative import Multiplicative
+from kernels.fit.narrow import Narrow
 from kernels.fit.scaled import Scaled
 from kernels.fit.teams import Teams
 from kernels.fit.trainer import Trainer, batch_rows
@@ -40,6 +42,8 @@ def _in_columns(learner: Learner, examples: Examples) -> type[Trainer]:
         return Multiplicative
     if examples.is_sparse or learner.keep == "survivor":
         return Scaled if is_plain and not (learner.l1 and learner.keep == "average") else SparseSteps
+    if learner.mistake_driven and learner.keep != "average":
+        return BlockedMistakes
     if is_plain and not learner.l1 and batch <= LARGEST_BLOCKED_BATCH:
         return Blocked
     return DenseSteps if batch == 1 else Batched
@@ -52,10 +56,15 @@ def trainer_for(learners: Sequence[Learner], examples: Examples, backend: Backen
         return trainer
     if backend.kind != "cpu":  # each product is a launch, which only a large one repays
         batch = batch_rows(learner, examples.rows)
-        if batch >= 32 or learner.batch_size == 0:
+        if batch >= 128 or learner.batch_size == 0:
             return Batched
-        return Blocked if trainer is Blocked and examples.inputs > 512 and len(learners) >= 256 else Teams
-    costs = {way: _epoch_nanoseconds(way, learner, len(learners), examples) for way in (trainer, Teams)}
+        return (
+            Blocked
+            if trainer in (Blocked, BlockedMistakes) and examples.inputs > 512 and len(learners) >= 256
+            else Teams
+        )
+    ways = (trainer, Narrow if learner.batch_size != 1 else Teams)
+    costs = {way: _epoch_nanoseconds(way, learner, len(learners), examples) for way in ways}
     return min(costs, key=costs.__getitem__) if len(learners) < TILE else trainer
 
 
@@ -70,7 +79,11 @@ def _epoch_nanoseconds(trainer: type[Trainer], learner: Learner, models: int, ex
         is_simple = learner.optimizer == "plain" and not learner.l1 and batch == 1
         each = 0.13 + 0.2 * averages + (0 if is_simple else (step + 0.15) / batch)
         return 15e3 + rows * models * (10 * rule + units * (8 + inputs * each))
+    if trainer is Narrow:
+        return rows * models * (3 + 60 / batch + units * (2 + (inputs + 16) * (0.08 + step / batch)))
     columns = units * (TILE * math.ceil(models / TILE) if models > 1 or not examples.is_sparse else 4)
+    if trainer is BlockedMistakes:
+        return rows * (20 + 0.4 * inputs + columns * (0.6 + inputs * 0.028))
     if trainer is Blocked:
         return rows * (20 + 0.4 * inputs + columns * (rule + inputs * (0.037 + 0.035 * averages)))
     if trainer is Batched:

@@ -28,6 +28,7 @@ coefficient = logistic_coefficient
 loss = logistic_loss
 SEVERAL = False  # units
 SOFTMAX = False
+MISTAKE_DRIVEN = False
 
 
 def response_names(learner: Learner, layout: Layout) -> dict[str, Any]:
@@ -35,6 +36,7 @@ def response_names(learner: Learner, layout: Layout) -> dict[str, Any]:
         **learner.rules(),
         **layout.names,
         "SEVERAL": layout.units > 1,
+        "MISTAKE_DRIVEN": learner.mistake_driven,
         "SOFTMAX": learner.loss == "softmax",
     }
 
@@ -97,8 +99,8 @@ def _differs(a: Real, b: Real) -> Real:
 
 
 @lanewise
-def _softmax_term(score: Real, top: Real) -> Real:
-    return softmax_term(score, top)
+def _softmax_term(score: Real, top: Real, unit: Real, label: Real, true_score: Real) -> tuple[Real, Real]:
+    return softmax_term(score, top), score if unit == label else true_score
 
 
 @lanewise
@@ -130,20 +132,22 @@ def respond(
         wrong = _differs(leader, label)
         total = real(0) * margin
         if SOFTMAX:
-            true_score = load(scores, i, np.int64(label) * width + k)
+            true_score = top
             for u in range(units):
-                term = _softmax_term(load(scores, i, u * width + k), top)
+                term, true_score = _softmax_term(
+                    load(scores, i, u * width + k), top, real(u), label, true_score
+                )
                 store(scores, i, u * width + k, term)
                 total += term
             for u in range(units):
-                is_true = real(1) if real(u) == label else real(0)
+                is_true = real(1) - _differs(real(u), label)
                 move = _softmax_move(load(scores, i, u * width + k), total, is_true)
                 store(scores, i, u * width + k, scale * move)
             cost, moved = _softmax_loss(true_score, top, total), wrong
         else:
             moves = real(0) * margin
             for u in range(units):
-                is_true = real(1) if real(u) == label else real(0)
+                is_true = real(1) - _differs(real(u), label)
                 move, part, _, moved = _unit_response(load(scores, i, u * width + k), is_true, margin, cut)
                 store(scores, i, u * width + k, scale * move)
                 total += part
@@ -156,7 +160,8 @@ def respond(
 def count(tally: Array, row: int, k: int, cost: Real, wrong: Real, moved: Real) -> None:
     add_to(tally, row + LOSS, k, cost)
     add_to(tally, row + MISTAKES, k, wrong)
-    add_to(tally, row + UPDATES, k, moved)
+    if MISTAKE_DRIVEN:
+        add_to(tally, row + UPDATES, k, moved)
 
 
 @kernel
@@ -168,29 +173,34 @@ def respond_to_rows(
     order: Array,
     settings: Array,
     units: int,
+    pulls: Array,
     tally: Array,
     tally_row: int,
     weighs_mistakes: bool,
 ) -> None:
     """`respond` for rows that do not affect each other. The bias is added here, from the last weights.
 
-    An item is a tile and every n-th row, and each of the n groups of rows has its own tally.
+    An item is a tile and every n-th row, and each of the n groups of rows has its own tally. It also
+    has a row of `pulls`, which adds up its coefficients for the bias.
     """
     width = settings.shape[1]
     tiles = width // LANES
     bias = weights.shape[0] - 1
     for item in range(thread(), items, threads()):
         group, k = item // tiles, item % tiles * LANES
-        costs, wrongs, moves = real(0), real(0), real(0)
+        costs, wrongs, pull = real(0), real(0), real(0)
         for i in range(group, order.shape[0], items // tiles):
             label, weight = targets[order[i], 0], targets[order[i], 1]
             for u in range(unit_count(units)):
                 add_to(scores, i, u * width + k, load(weights, bias, u * width + k))
-            cost, wrong, moved = respond(scores, i, k, units, width, label, weight, settings)
+            cost, wrong, _moved = respond(scores, i, k, units, width, label, weight, settings)
             costs += weight * cost
             wrongs += (weight if weighs_mistakes else real(1)) * wrong
-            moves += weight * moved
-        count(tally, tally_row + group * FIELDS, k, costs, wrongs, moves)
+            pull += load(scores, i, k)
+            for u in range(1, unit_count(units)):
+                add_to(pulls, group, u * width + k, load(scores, i, u * width + k))
+        add_to(pulls, group, k, pull)
+        count(tally, tally_row + group * FIELDS, k, costs, wrongs, real(0))
 
 
 def row_groups(layout: Layout, rows: int) -> int:

@@ -89,10 +89,21 @@ def measure(
     order = examples.cached(("in order", backend), lambda: xp.arange(examples.rows, dtype=np.uint32))
     groups = row_groups(layout, examples.rows)
     tally = xp.zeros((groups * FIELDS, layout.width))
+    pulls = layout.zeros(groups)
     sums = layout.zeros(len(models)) if gradient else None
     for rows, moves in score_blocks(layout, models, examples):
         respond(
-            groups * layout.tiles, moves, models, targets, order[rows], settings, layout.units, tally, 0, True
+            groups * layout.tiles,
+            moves,
+            models,
+            targets,
+            order[rows],
+            settings,
+            layout.units,
+            pulls,
+            tally,
+            0,
+            True,
         )
         if sums is not None:
             add_transposed(layout, sums, moves, examples, rows)

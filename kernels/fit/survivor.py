@@ -15,8 +15,8 @@ def _next_run(moved: Real, run: Real, record: Real) -> tuple[Real, Real, Real]:
 
 
 @lanewise
-def _chosen(is_new: Real, new: Real, old: Real) -> Real:
-    return new if is_new != 0.0 else old
+def _chosen(is_new: Real, fresh: Real, old: Real) -> Real:
+    return fresh if is_new != 0.0 else old
 
 
 @inline

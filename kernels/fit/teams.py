@@ -32,10 +32,10 @@ class Teams(Trainer):
             if epoch:
                 order = orders[(epoch - 1) % len(orders)]
                 models.learn(self._X, self._y, order=order, weights=self._weights, pass_rows=len(order))
-            totals[epoch, LOSS, : models.count] = models._losses
+            totals[epoch, LOSS, : models.count] = models.losses
             totals[epoch, MISTAKES, : models.count] = models.tallies[:, online.MISTAKES]
             totals[epoch, UPDATES, : models.count] = models.tallies[:, online.UPDATES]
-            models._losses.fill(0)
+            models.losses.fill(0)
         totals[1:, MISTAKES:] -= totals[:-1, MISTAKES:].copy()
         return totals[1:]
 
@@ -46,13 +46,13 @@ class Teams(Trainer):
         return matrix
 
     def current(self) -> Array:
-        return self._matrix(self._models._state[:, online.WEIGHTS])
+        return self._matrix(self._models.state[:, online.WEIGHTS])
 
     def kept(self) -> Array:
         return self._matrix(self._models.kept_rows())
 
     def second_moments(self, rows: Array) -> Array:
-        return self.layout.view(self._matrix(self._models._state[:, online.SECOND])[rows])
+        return self.layout.view(self._matrix(self._models.state[:, online.SECOND])[rows])
 
     def retain(self, models: np.ndarray) -> None:
         super().retain(models)

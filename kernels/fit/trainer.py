@@ -65,8 +65,11 @@ class Trainer(abc.ABC):
         self.allocate("weights")
         self.allocate("total", self.learner.keep == "average", np.float64)
 
+    def moments_used(self) -> dict[str, bool]:
+        return {"FIRST": self.learner.optimizer in USES_FIRST, "SECOND": self.learner.optimizer in ADAPTIVE}
+
     def allocate_moments(self) -> None:
-        uses = {"FIRST": self.learner.optimizer in USES_FIRST, "SECOND": self.learner.optimizer in ADAPTIVE}
+        uses = self.moments_used()
         self.names |= uses
         self.allocate("first", uses["FIRST"])
         self.allocate("second", uses["SECOND"])

@@ -239,7 +239,7 @@ class _Training:
         trainer, result, index = self._trainer, self._result, self._own["index"][done]
         self._own["is_live"][done] = False
         result.reason[index], result.epochs[index] = reason, epochs
-        self._export(trainer.state["best"] if self._learner.patience else self._models(), done)
+        is_finite = self._export(trainer.state["best"] if self._learner.patience else self._models(), done)
         is_clean = (
             (reason == reasons.CLEAN_PASS) & self._learner.mistake_driven & (not self._learner.patience)
         )
@@ -252,15 +252,12 @@ class _Training:
             if self._learner.keep == "average":
                 result.weights[rows] += age[:, None] * (weights - result.weights[rows])
                 result.bias[rows] += age * (bias - result.bias[rows])
-        for k in index:
-            if result.reason[k] < reasons.NOT_FINITE and not np.isfinite(
-                result.weights[k].sum() + result.bias[k].sum()
-            ):
-                result.reason[k] = reasons.NOT_FINITE
+        result.reason[index[~is_finite & (reason < reasons.NOT_FINITE)]] = reasons.NOT_FINITE
         diverged = index[result.reason[index] >= reasons.NOT_FINITE]
         result.weights[diverged] = result.bias[diverged] = np.nan
 
-    def _export(self, models: Array, which: np.ndarray) -> None:
+    def _export(self, models: Array, which: np.ndarray) -> np.ndarray:
+        """Copies these models into the result, and says which are finite."""
         trainer, result, index = self._trainer, self._result, self._own["index"][which]
         chosen = trainer.layout.view(models)
         if len(which) < trainer.layout.models:
@@ -272,6 +269,7 @@ class _Training:
         for start in range(0, len(chosen) - 1, EXPORT_ROWS):
             rows = slice(start, min(start + EXPORT_ROWS, len(chosen) - 1))
             result.weights[index, :, rows] = chosen[rows].T
+        return np.isfinite(chosen.sum(axis=(0, 1)))
 
     def _drop_finished(self) -> None:
         layout, live = self._trainer.layout, np.flatnonzero(self._own["is_live"])

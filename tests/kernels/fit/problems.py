@@ -60,6 +60,8 @@ def assert_like_textbook(learners, examples, *, way=None, backend=CPU, dtype="fl
             result.curve_loss[k, :epochs], expected.losses, rtol=max(tolerance, 1e-6), atol=1e-9
         )
         assert np.isnan(result.curve_loss[k, epochs:]).all()
-        if dtype == "float64" or tolerance == 0:
+        # Units that have had the same history tie, and then rounding picks the prediction.
+        has_ties = examples.classes > 2 and learner.loss not in ("", "softmax")
+        if (dtype == "float64" or tolerance == 0) and not has_ties:
             assert result.mistakes[k] == sum(expected.mistakes)
     return result

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from kernels.fit.batched import Batched
 from kernels.fit.blocked import Blocked
 from kernels.fit.direct import DenseSteps, SparseSteps
+from kernels.fit.mistakes import BlockedMistakes
 from kernels.fit.multiplicative import Multiplicative
+from kernels.fit.narrow import Narrow
 from kernels.fit.scaled import Scaled
 from kernels.fit.teams import Teams
 from kernels.learners.gradient import BatchGd, MinibatchGd, Sgd
@@ -28,6 +30,11 @@ def descents(kind, count=5, **shared):
         )
         for k in range(count)
     ]
+
+
+def way_on(backend, way):
+    """Those that are for a CPU alone leave the choice to `fit`."""
+    return None if backend.kind != "cpu" and way in (Narrow, BlockedMistakes) else way
 
 
 DESCENTS = {
@@ -62,6 +69,13 @@ DESCENTS = {
     "lazy adagrad": (SparseSteps, Sgd, {"optimizer": "adagrad", "l1": 0.01}, {}),
     "lazy adagrad batches": (SparseSteps, MinibatchGd, {"optimizer": "adagrad", "batch_size": 2}, {}),
     "sparse momentum": (SparseSteps, MinibatchGd, {"optimizer": "momentum", "batch_size": 6}, {"classes": 3}),
+    "narrow": (Narrow, MinibatchGd, {"batch_size": 35, "l1": 0.01}, {"weighted": True, "inputs": 16}),
+    "narrow adam": (
+        Narrow,
+        MinibatchGd,
+        {"batch_size": 7, "optimizer": "adam", "keep": "average"},
+        {"classes": 4},
+    ),
     "teams": (Teams, Sgd, {}, {"weighted": True}),
     "teams adagrad": (Teams, MinibatchGd, {"optimizer": "adagrad", "batch_size": 4, "keep": "average"}, {}),
 }
@@ -70,6 +84,7 @@ DESCENTS = {
 @pytest.mark.parametrize("case", DESCENTS)
 def test_descent(backend, case):
     way, kind, shared, data = DESCENTS[case]
+    way = way_on(backend, way)
     storage = {"sparse": True, "density": 0.3} if way in (Scaled, SparseSteps) else {}
     examples = problem(**{"rows": 41, "inputs": 11} | storage | data)
     result = assert_like_textbook(descents(kind, 11, **shared), examples, way=way, backend=backend)
@@ -78,7 +93,7 @@ def test_descent(backend, case):
 
 @settings(max_examples=12)
 @given(
-    way=st.sampled_from([Blocked, Batched, Scaled]),
+    way=st.sampled_from([Blocked, Batched, Narrow, Scaled]),
     rows=st.integers(1, 70),
     inputs=st.integers(1, 37),
     models=st.integers(2, 50),
@@ -104,7 +119,8 @@ def test_one_sparse_model():
 
 PERCEPTRONS = {
     "blocked": (Blocked, {}, {}),
-    "blocked pocket": (Blocked, {"keep": "pocket", "bias": False}, {"weighted": True}),
+    "mistakes": (BlockedMistakes, {}, {"classes": 3, "noise": 0}),
+    "mistakes pocket": (BlockedMistakes, {"keep": "pocket", "bias": False}, {"weighted": True}),
     "blocked average": (Blocked, {"keep": "average", "ties": "sklearn"}, {"classes": 3}),
     "blocked average, separable": (
         Blocked,
@@ -121,6 +137,7 @@ PERCEPTRONS = {
 @pytest.mark.parametrize("case", PERCEPTRONS)
 def test_perceptron(backend, case):
     way, shared, data = PERCEPTRONS[case]
+    way = way_on(backend, way)
     examples = problem(**{"rows": 29, "inputs": 9, "values": "whole", "noise": 3} | data)
     learners = [Perceptron(margin=k, epochs=16 - k % 2, **shared) for k in range(19)]
     tolerance = 1e-5 if shared.get("keep") == "average" else 0

@@ -12,7 +12,8 @@ from pipeline.data.inputs import Inputs, entries, stored_by_content
 from pipeline.data.limits import check_memory
 from pipeline.data.options import DataOptions, FileData, LabelledData
 from pipeline.data.schema import Schema, cell_of
-from pipeline.data.spelling import listed, number_text
+from pipeline.data.spelling import LABEL_NAMES, listed, number_text
+from pipeline.data.summary import understood
 from pipeline.data.table import Reading, Table
 
 
@@ -20,7 +21,7 @@ def load(options: DataOptions, concept: Any = None, seed: int = 0) -> Dataset:
     """The data set that the options describe. Only generated data uses the concept and the seed."""
     dataset = _labelled(options) if isinstance(options, LabelledData) else _generated(options, concept, seed)
     _check_labels(dataset)
-    dataset.notes[:0] = _understood(dataset)
+    dataset.notes[:0] = understood(dataset)
     return dataset
 
 
@@ -56,7 +57,7 @@ def _labelled(options: LabelledData) -> Dataset:
     roles = assign_roles(tables, options, notes)
     schema = roles.schema
     label = [_column(roles.label, first, table, schema) for table in tables]
-    if roles.is_label_guessed:
+    if roles.is_label_guessed and label[0].name.lower() not in LABEL_NAMES:
         notes.insert(0, f"Took column '{label[0].name}' as the label; data.label chooses another.")
     labels = read_labels(label, options, label[0].name in options.categorical, notes)
     inputs = schema.inputs(tables, options.letter_case, notes)
@@ -151,11 +152,10 @@ def _note_missing(
             "and data.missing=refuse. Fill it in, or set data.missing=fill."
         )
     if cells:
-        treatment = "a number becomes the training mean, and a category an input of its own"
-        notes.append(
-            f"{inputs.missing_cells():,} value(s) are missing: "
-            f"{'they become zeros' if options.missing == 'zero' else treatment}."
-        )
+        treatments = ["a number becomes the training mean"] * inputs.has_missing_numbers
+        treatments += ["a category counts as one of its own"] * (len(cells) > len(treatments))
+        treatment = "they become zeros" if options.missing == "zero" else ", and ".join(treatments)
+        notes.append(f"{inputs.missing_cells():,} value(s) are missing: {treatment}.")
 
 
 def _check_labels(dataset: Dataset) -> None:
@@ -175,37 +175,3 @@ def _check_labels(dataset: Dataset) -> None:
                 f"The test file has the label(s) {listed([dataset.class_names[code] for code in unseen])}, "
                 f"which {dataset.name} lacks. Correct them, or choose the labels to use with data.classes."
             )
-
-
-def _understood(dataset: Dataset) -> list[str]:
-    columns = len(dataset.schema.input_positions())
-    lines = [
-        f"{dataset.name}: {dataset.rows - dataset.test_rows:,} rows"
-        + (f" and {dataset.test_rows:,} test rows" if dataset.test_rows else "")
-        + f", {dataset.features:,} features"
-        + (
-            f" from {columns:,} columns ({len(dataset.inputs.levels):,} categorical)"
-            if dataset.inputs.levels
-            else ""
-        )
-        + "."
-    ]
-    if dataset.classes:
-        counted = [
-            f"{name} ({count:,})"
-            for name, count in zip(dataset.class_names, dataset.class_counts, strict=True)
-        ]
-        other = "; data.task=regression reads it as a number" if dataset.classes > 2 else ""
-        is_numbered = not dataset.is_generated and all(
-            name.lstrip("-").isdecimal() for name in dataset.class_names
-        )
-        lines.append(
-            f"Label '{dataset.label}': {dataset.classes} classes, {listed(counted)}{other * is_numbered}."
-        )
-    else:
-        is_whole = not dataset.is_generated and np.all(dataset.y == np.floor(dataset.y))
-        other = "; data.task=classification reads it as classes" if is_whole else ""
-        lines.append(
-            f"Label '{dataset.label}': a number from {dataset.y.min():g} to {dataset.y.max():g}{other}."
-        )
-    return lines

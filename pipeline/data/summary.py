@@ -9,11 +9,36 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.encoding import Encoding
 from pipeline.data.inputs import dense, entries
 from pipeline.data.options import DataOptions
+from pipeline.data.spelling import listed
 
 # Every sweep makes a summary, so it takes milliseconds: on a sample of long data, and not at all on wide.
 _WIDEST = 300
 _OPERATIONS = 300_000_000
 _MOST_ROWS = 50_000
+
+
+def understood(dataset: Dataset) -> list[str]:
+    """What was read, in two lines. The label's line leaves a test file out."""
+    y = dataset.y[: dataset.rows - dataset.test_rows]
+    sizes = f"{len(y):,} rows" + (f" and {dataset.test_rows:,} test rows" if dataset.test_rows else "")
+    sizes += f", {dataset.features:,} features"
+    if categorical := len(dataset.inputs.levels):
+        sizes += f" from {len(dataset.schema.input_positions()):,} columns ({categorical:,} categorical)"
+    if dataset.classes:
+        counts = np.bincount(y.astype(np.intp), minlength=dataset.classes)
+        counted = [f"{name} ({count:,})" for name, count in zip(dataset.class_names, counts, strict=True)]
+        label = f"{dataset.classes} classes, {listed(counted)}"
+        is_ambiguous = dataset.classes > 2 and all(
+            name.lstrip("-").isdecimal() for name in dataset.class_names
+        )
+        other = "data.task=regression reads it as a number"
+    else:
+        label = f"a number from {y.min():g} to {y.max():g}"
+        is_ambiguous = bool(np.all(y == np.floor(y))) and y.max() - y.min() < 100
+        other = "data.task=classification reads it as classes"
+    if is_ambiguous and not dataset.is_generated:
+        label += f"; {other}"
+    return [f"{dataset.name}: {sizes}.", f"Label '{dataset.label}': {label}."]
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+import pipeline
 from kernels.errors import InputError
 from pipeline.data import load, split
 from pipeline.data.inputs import dense, is_sparse
@@ -63,6 +64,21 @@ def test_a_table_is_prepared_alike_however_it_is_stored(tmp_path, width, share, 
         assert is_sparse(dataset.inputs.numbers) == (width == 80)
         np.testing.assert_array_equal(dense(dataset.inputs.numbers), X)
         np.testing.assert_array_equal(features(dataset, scale=scale), features(datasets[0], scale=scale))
+
+
+def test_a_sweep_gives_one_model_for_a_sparse_file_a_dense_file_and_a_sorted_file(tmp_path):
+    X, y = table(60, 80, 0.03)
+    order = np.argsort(-y, kind="stable")
+    texts = {"a.svm": libsvm_text(X, y), "a.csv": csv_text(X, y), "sorted.csv": csv_text(X[order], y[order])}
+    models = []
+    for name, text in texts.items():
+        path = written(tmp_path, text, name)
+        quiet = ["tracking=none", "report.enabled=false", f"out={path}.run"]
+        folder = pipeline.sweep([f"data.path={path}", "learner=sgd", "learner.lr=0.01,0.1", *quiet]).folder
+        with np.load(folder / "model.npz") as stored:
+            models.append([*stored["weights"], stored["bias"]])
+    assert np.count_nonzero(models[0]) > 30
+    assert models[0] == models[1] == models[2]
 
 
 @given(st.integers(2, 30), st.integers(1, 90), st.floats(0, 1), st.integers(0, 1))

@@ -46,11 +46,13 @@ def report(folder: PathLike, overrides: Sequence[str] = ()) -> RunResult:
     return launch.report(os.fspath(folder), _words(overrides))
 
 
-def predict(folder: PathLike, file: PathLike, problem: int | None = None) -> pd.DataFrame:
+def predict(
+    folder: PathLike, file: PathLike, problem: int | None = None, overrides: Sequence[str] = ()
+) -> pd.DataFrame:
     """Applies a sweep's winner to the rows of `file`."""
     from pipeline.model import predict_file
 
-    return predict_file(os.fspath(folder), os.fspath(file), problem)
+    return predict_file(os.fspath(folder), os.fspath(file), problem, _words(overrides))
 
 
 def _launch(kind: str, overrides: Sequence[str], config_dirs: Sequence[PathLike]) -> RunResult:

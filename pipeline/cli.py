@@ -74,6 +74,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     )
     parser.add_argument("folder")
     parser.add_argument("file")
+    parser.add_argument("overrides", nargs="*", help="how to read the file, such as data.delimiter=tab")
     parser.add_argument("--problem", type=int, help="whose winner, when the sweep had several problems")
 
     parser = command(commands.ui, "ui", "Open the MLflow dashboard.")

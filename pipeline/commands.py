@@ -43,7 +43,8 @@ def report(arguments: Namespace) -> int:
 def predict(arguments: Namespace) -> int:
     from pipeline.data.csv_text import write_csv
 
-    write_csv(pipeline.predict(arguments.folder, arguments.file, arguments.problem), sys.stdout)
+    predictions = pipeline.predict(arguments.folder, arguments.file, arguments.problem, arguments.overrides)
+    write_csv(predictions, sys.stdout)
     return 0
 
 

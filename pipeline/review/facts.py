@@ -5,12 +5,17 @@ from pipeline.review.tables import interval
 from pipeline.review.text import counted, in_words, is_number, shortened, shown
 
 MOST_DATA_SETS = 6
-_DATA_NAMES = {"log10_determinant": "log₁₀ determinant", "condition": "condition number"}
+_DATA_NAMES = {
+    "rank": "rank of X",
+    "log10_determinant": "log₁₀ det(XᵀX/n)",
+    "condition": "condition of [X, 1]",
+}
 
 
 def _statuses(record: Record) -> str:
     counts = record.ranked["status"].value_counts()
-    return ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    text = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    return text if record.ranked["setting"].is_unique else f"over all ε and δ: {text}"
 
 
 def tiles(record: Record) -> list[tuple[str, str, str]]:
@@ -41,7 +46,7 @@ def tiles(record: Record) -> list[tuple[str, str, str]]:
         ),
     ]
     if is_number(score := (winner["test"] or {}).get(summary["metric"])):
-        remark = f"95% interval {interval(*winner['test_interval'])}" if winner["test_interval"] else ""
+        remark = f"95% interval {interval(*winner['test_interval'], 4)}" if winner["test_interval"] else ""
         found.append((f"Test {in_words(summary['metric'])}", shown(score), remark))
     return [*found, tried]
 
@@ -66,7 +71,10 @@ def data(record: Record) -> list[tuple[str, list[tuple[str, str]]]]:
             [
                 (_DATA_NAMES.get(key, key.replace("_", " ")), shortened(shown(value), 200))
                 for key, value in problem["data"].items()
-                if value not in (None, [], "") and key != "hash" and not isinstance(value, dict)
+                if value not in (None, [], "")
+                and key != "hash"
+                and (key, value) != ("classes", 0)
+                and not isinstance(value, dict)
             ],
         )
         for problem in record.problems[:MOST_DATA_SETS]
@@ -78,7 +86,7 @@ def provenance(record: Record) -> list[tuple[str, str]]:
     known = {
         "started": summary.get("started"),
         "code version": summary.get("code_version"),
-        "data hash": summary.get("data_hash"),
+        "data hash": str(summary.get("data_hash"))[:32],
         "devices": ", ".join(summary.get("devices") or ()),
         "libraries": ", ".join(f"{name} {each}" for name, each in (summary.get("versions") or {}).items()),
     }

@@ -48,10 +48,10 @@ def title_of(summary: dict[str, Any]) -> str:
     if summary.get("title"):
         return printable(summary["title"])
     names = list(dict.fromkeys(problem["data"].get("name") for problem in summary.get("problems", [])))
-    kind = "Sweep" if summary["kind"] == "sweep" else "Sample complexity"
+    kind = "Sweep on" if summary["kind"] == "sweep" else "Sample complexity of"
     if not any(names):
-        return kind
-    return printable(f"{kind} on {names[0] if len(names) == 1 else counted(len(names), 'problem')}")
+        return kind.rpartition(" ")[0]
+    return printable(f"{kind} {names[0] if len(names) == 1 else counted(len(names), 'problem')}")
 
 
 def problem_name(problem: dict[str, Any]) -> str:

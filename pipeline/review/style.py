@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
@@ -28,12 +29,13 @@ _COLOURS = {
     "winnow": "#d55e00",
     "sgd": "#009e73",
     "minibatch_gd": "#cc79a7",
-    "batch_gd": "#e69f00",
-    "hebb": "#56b4e9",
+    "batch_gd": "#56b4e9",
+    "hebb": "#e69f00",
     "least_squares": "#332288",
 }
 _SPARE_COLOURS = ("#882255", "#999933", "#117733", "#661100", "#555555")
 _LEGEND_ROW = 0.2  # inches
+_POWER = re.compile(r"\^(-?\d+\.\d+)$")
 _STYLE = {
     "font.family": ["DejaVu Sans", "sans-serif"],
     "font.sans-serif": ["Verdana", "DejaVu Sans"],
@@ -93,14 +95,15 @@ def panels(
 ) -> tuple[Figure, list[Axes]]:
     """A figure of `count` panels. `size` is one panel's and the margins are around each, in inches.
 
-    `legend` holds a label and a line's style for each entry, and goes above the panels.
+    `legend` holds a label and a line's style for each entry, and goes above the panels. A label's closing
+    power, as in d^0.73, is raised.
     """
     columns = math.ceil(count / math.ceil(count / columns))  # rows of even length
     rows = math.ceil(count / columns)
     width, height = size or {1: (4.8, 2.9), 2: (3.4, 2.5), 3: (2.3, 1.9)}.get(columns, (1.75, 1.6))
     step_x, step_y = left + width + right, bottom + height + 0.3
-    labels = [shortened(label, 64) for label, _ in legend]
-    entry_width = 0.62 + 0.066 * max(map(len, labels), default=0)
+    labels = [shortened(label, 72) for label, _ in legend]
+    entry_width = 0.6 + 0.062 * max(map(len, labels), default=0)
     across = max(1, min(len(labels), int((columns * step_x - 0.3) / entry_width)))
     legend_height = _LEGEND_ROW * math.ceil(len(labels) / across)
     whole_x, whole_y = columns * step_x, rows * step_y + legend_height
@@ -117,7 +120,15 @@ def panels(
         axes.append(ax)
     if labels:
         handles = [Line2D([], [], **style) for _, style in legend]
-        figure.legend(handles, labels, loc="upper center", ncols=across, columnspacing=1.4, handlelength=2.4)
+        key = figure.legend(
+            handles, labels, loc="upper center", ncols=across, columnspacing=1.4, handlelength=2.4
+        )
+        for text in key.get_texts():
+            if (
+                "$" not in text.get_text()
+                and (raised := _POWER.sub(r"$^{\1}$", text.get_text())) != text.get_text()
+            ):
+                text.set(text=raised, parse_math=True)
     return figure, axes
 
 
@@ -146,7 +157,7 @@ class _RoundPowers(Locator):
     def __call__(self) -> Any:
         assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
-        room = inches(self.axis) / (0.42 if self.axis is self.axis.axes.xaxis else 0.3)
+        room = inches(self.axis) / (0.5 if self.axis is self.axis.axes.xaxis else 0.3)
         return round_ticks(low, high, int(np.clip(room, 3, 8)))
 
 

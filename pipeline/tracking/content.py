@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +20,12 @@ _PAC_CURVES = ("error_mean", "error_q50", "error_q95", "mistakes_mean")
 _NOT_METRICS = {"setting", "problem", "epsilon", "delta"}
 # `resume` and `report` may change these, and a parameter can never change.
 _AMENDABLE = ("executor", "tracking", "report", "out", "device", "pac.epsilon", "pac.delta", "pac.confidence")
+_SAID_ELSEWHERE = ("kind", "command", "title", "description")
+_LINE = 100
+# Signs that are markup anywhere, then those that are in some places: emphasis, links, emoji, lists.
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>&|~#@$]|(?<![^\W_])_|_(?![^\W_])|:(?! )|(?i:(?<=www))\.|^[-+=\s]|\s$|^\d(?=\d*[.)])"
+)
 
 
 @dataclass(frozen=True)
@@ -47,23 +55,27 @@ def finite_metrics(values: dict[str, Any]) -> dict[str, float]:
     return {clean_key(name): float(value) for name, value in values.items() if is_number(value)}
 
 
-def _flat(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in config.items():
-        if isinstance(value, dict):
-            flat.update(_flat(value, f"{prefix}{key}."))
-        elif value is not None and value != "" and value != []:
-            flat[f"{prefix}{key}"] = value
-    return flat
+def _flat(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """Dotted keys. Several options of one group go under their names, and a name's repeats get numbers."""
+    if isinstance(value, list) and value and all(isinstance(option, dict) for option in value):
+        names = [str(option.get("name")) for option in value]
+        yield f"{key}.name", list(dict.fromkeys(names))
+        for at, (name, option) in enumerate(zip(names, value, strict=True)):
+            number = f"_{names[:at].count(name) + 1}" if names.count(name) > 1 else ""
+            yield from _flat(f"{key}.{name}{number}", {**option, "name": None})
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _flat(f"{key}.{name}", item)
+    elif value not in (None, "", []):
+        yield key, value
 
 
-def parent_params(config: dict[str, Any]) -> dict[str, str]:
+def parent_params(config: dict[str, Any], kind: str) -> dict[str, str]:
     """The config, under `config.` so that an axis's list does not share a column with its values."""
-    return {
-        clean_key(f"config.{key}"): clean_value(value)
-        for key, value in _flat(config).items()
-        if not any(f".{name}." in f".{key}." for name in _AMENDABLE)
-    }
+    left_out = (*_AMENDABLE, *_SAID_ELSEWHERE, "trace", "pac" if kind == "sweep" else "search")
+    prefixes = tuple(f"config.{name}." for name in left_out)
+    flat = ((key, value) for key, value in _flat("config", config) if not f"{key}.".startswith(prefixes))
+    return {clean_key(key): clean_value(value) for key, value in flat}
 
 
 def parent_tags(summary: dict[str, Any]) -> dict[str, str]:
@@ -74,29 +86,38 @@ def parent_tags(summary: dict[str, Any]) -> dict[str, str]:
 
 
 def markdown_text(text: str) -> str:
-    """Text with no markup, links or HTML: every sign that Markdown might read becomes an entity."""
-    return re.sub(r"[^\w ,;%]|_", lambda sign: f"&#{ord(sign.group())};", printable(text))
+    """Text with no markup, links or HTML, in short lines, since the dashboard scrolls rather than wraps."""
+    lines = textwrap.wrap(printable(text), _LINE, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(_MARKUP.sub(lambda sign: f"&#{ord(sign.group())};", line) for line in lines)
 
 
 def description(summary: dict[str, Any], children: int | None = None, rows: int = 0) -> str:
     """The parent's Markdown, within MLflow's 8,000 characters for a tag."""
     parts = [f"**{markdown_text(shortened(summary.get('answer') or 'No answer yet.', 700))}**"]
-    if children is not None:
-        noun = "setting" if summary["kind"] == "sweep" else "result"
-        if children == rows:
-            parts.append(f"Every {noun} has a child run ({rows:,} in all).")
-        else:
-            parts.append(
-                f"The best {children:,} of {counted(rows, noun)} have a child run, with every learner among "
-                "them where there is room; `tracking.children=all` logs them all."
-            )
-        parts[-1] += " The artifacts hold the full table, and any report and figures."
-    parts.append("To repeat it:\n\n    " + shortened(redacted(summary.get("command", "")), 2000))
-    remarks = [summary.get("description"), *summary.get("notes", ())]
-    for remark in filter(None, remarks):
+    noun = "setting" if summary["kind"] == "sweep" else "result"
+    if children == rows:
+        parts.append(f"Every {noun} has a child run. The artifacts hold the full table.")
+    elif children is not None:
+        parts.append(
+            f"The best {children:,} of {counted(rows, noun)} have a child run, each learner's best too."
+            "\n`tracking.children=all` logs them all, and the artifacts hold the full table."
+        )
+    command = shortened(redacted(summary["command"]), 2000)
+    parts.append(f"To repeat it:\n\n    {_continued(command)}")
+    for remark in filter(None, [summary.get("description"), *summary.get("notes", ())]):
         if len("\n\n".join(parts)) + len(text := markdown_text(remark)) < 7900:
             parts.append(text)
     return "\n\n".join(parts)
+
+
+def _continued(command: str) -> str:
+    """A long shell command over several indented lines, broken only between its words."""
+    lines = [""]
+    for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", command):
+        if lines[-1] and len(lines[-1] + word) > _LINE - 10:
+            lines.append("  ")
+        lines[-1] += f"{word} "
+    return "\\\n    ".join(lines).rstrip()
 
 
 def _curve_metrics(record: Record, curve: pd.DataFrame) -> list[tuple[str, float, int]]:

@@ -17,6 +17,7 @@ from pipeline.tracking.environment import mlflow_environment, python_module
 from pipeline.tracking.location import last_used, sqlite_file, sqlite_uri
 
 HOST, FIRST_PORT = "127.0.0.1", 5000
+_VIEW = "?workflowType=machine_learning"  # runs and models in the side bar, rather than traces and prompts
 
 
 def _of_run(folder: Path) -> tuple[str, str]:
@@ -77,6 +78,7 @@ def _wait_until_up(server: subprocess.Popen, port: int) -> bool:
 
 
 def _open(address: str, store: str, browser: bool) -> None:
+    address += _VIEW if "#" in address else f"/#/experiments{_VIEW}"
     print(printable(redacted(f"Dashboard of {store}: {address}")), flush=True)
     if browser:
         webbrowser.open(address)

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
+from mlflow.tracking.context.default_context import DefaultRunContext
 
 from pipeline.review.record import Record, title_of
 from pipeline.review.text import redacted, shortened
-from pipeline.runs.folder import RunFolder
+from pipeline.runs.folder import CONFIG, SUMMARY, RunFolder
 from pipeline.tracking import content, location, store
 from pipeline.tracking.models import send_models
 
@@ -65,7 +66,8 @@ class Upload:
         summary = self._folder.summary
         self._client = store.connect(self._uri)
         self.ids["experiment_id"] = store.experiment_id(self._client, self._experiment_name)
-        self._marks = {RUN_ID: summary["run_id"], "mlflow.source.name": "paclab"}
+        user = DefaultRunContext().tags()["mlflow.user"]
+        self._marks = {RUN_ID: summary["run_id"], "mlflow.source.name": "paclab", "mlflow.user": user}
         self._started = round(datetime.fromisoformat(summary["started"]).timestamp() * 1000)
         found = self._search(f"tags.`{RUN_ID}` = '{summary['run_id']}' and tags.`paclab.role` = 'parent'")
         found.sort(key=lambda run: -len(run.data.tags))
@@ -83,7 +85,7 @@ class Upload:
             )
         self._was_complete = self._parent.info.status == "FINISHED" and summary["state"] != "running"
         self._id = self.ids["run_id"] = self._parent.info.run_id
-        params = content.parent_params(self._folder.config)
+        params = content.parent_params(self._folder.config, summary["kind"])
         new = [Param(key, value) for key, value in params.items() if key not in self._parent.data.params]
         self._client.log_batch(self._id, params=new)
         location.remember(self._uri)
@@ -157,7 +159,7 @@ class Upload:
     def _send_files(self) -> None:
         root = self._folder.path
         files = [file for pattern in _FILES for file in sorted(root.glob(pattern)) if file.name[0] != "."]
-        texts = {name: redacted((root / name).read_text("utf-8")) for name in ("config.yaml", "summary.json")}
+        texts = {name: redacted((root / name).read_text("utf-8")) for name in (CONFIG, SUMMARY)}
         digest = hashlib.sha256(self._folder.summary["state"].encode())
         for file in files:
             digest.update(_file_digest(file))
@@ -177,9 +179,10 @@ class Upload:
         self._end(status)
 
     def _end(self, status: str) -> None:
-        self._client.set_terminated(
-            self._id, status, self._parent.info.end_time if self._was_complete else None
-        )
+        """The run ended when its summary was last written, however much later it is uploaded."""
+        written = round((self._folder.path / SUMMARY).stat().st_mtime * 1000)
+        end = self._parent.info.end_time if self._was_complete else None if status == "KILLED" else written
+        self._client.set_terminated(self._id, status, end)
 
     def mark_killed(self) -> None:
         """An interrupted second look at a finished run does not undo it."""

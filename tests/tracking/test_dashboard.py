@@ -105,7 +105,10 @@ def test_the_dashboard_shows_the_answer_the_children_and_the_report(home, tmp_pa
     answer = RunFolder(home / "run").summary["answer"]
     with chromium_page() as page, dashboard(home / "run", tmp_path) as address:
         page.goto(address)
-        page.get_by_text(answer).first.wait_for()
+        address = address.partition("?")[0]
+        shown = page.locator("strong", has_text="The best of 3 settings")
+        assert shown.inner_text().split() == answer.split()
+        assert page.get_by_text(f"Sweep on {DATA}").count() > 0
         assert page.locator("a[href*='example.test'], a[href='b']").count() == 0
 
         page.goto(f"{address}/artifacts/report.html")
@@ -118,8 +121,16 @@ def test_the_dashboard_shows_the_answer_the_children_and_the_report(home, tmp_pa
             report.locator("img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
         )
 
-        page.goto(address.rpartition("/")[0])
-        page.get_by_text("sgd lr=0.1", exact=True).first.wait_for(state="attached")
+        page.goto(address.rpartition("/")[0] + "?compareRunsMode=CHART")
+        page.locator(".ag-row button").first.click()
+        page.get_by_text("sgd lr=0.1", exact=True).first.wait_for()
+        page.get_by_placeholder("Search metric charts").fill("curve/val_error")
+        page.wait_for_function("document.querySelectorAll('.scatterlayer .js-line').length >= 3")
+
+        _, children = runs_of(sqlite_uri(home / "mlflow.db"), RunFolder(home / "run"))
+        runs, experiments = json.dumps([run.info.run_id for run in children]), children[0].info.experiment_id
+        page.goto(f'{address.partition("#")[0]}#/compare-runs?runs={runs}&experiments=["{experiments}"]')
+        page.locator(".axis-title", has_text="learner.lr").wait_for()
 
 
 def test_pac_curves_step_by_sample_size_and_a_new_epsilon_replaces_the_children(home):

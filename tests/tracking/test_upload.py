@@ -1,7 +1,6 @@
 """What a SQLite store holds after an upload."""
 
 import contextlib
-import html
 import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -33,7 +32,7 @@ def test_the_parent_states_the_answer_and_holds_the_record(sent):
     tags = parent.data.tags
     assert parent.info.status == "FINISHED"
     assert parent.info.run_name.startswith("Sweep on ")
-    assert "is sgd lr=0.1 l2=0.001." in html.unescape(tags["mlflow.note.content"])
+    assert "is sgd lr=0.1 l2=0.001." in " ".join(tags["mlflow.note.content"].split())
     assert "The best 50 of 57 settings" in tags["mlflow.note.content"]
     assert parent.data.metrics == {"best_error": pytest.approx(0.1), "test_error": 0.125}
     assert parent.data.params["config.seed"] == "0"

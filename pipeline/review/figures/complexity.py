@@ -34,10 +34,14 @@ def _name(row: Row, axes: list[Axis]) -> str:
     return axes_text({"learner": row["learner"], **values})
 
 
+def _left_out(drawn: int, rows: int) -> str:
+    return f" Only the best {drawn:,} of {rows:,} results are drawn." if drawn < rows else ""
+
+
 def _series_panels(record: Record, views: list[pd.DataFrame]) -> tuple[Figure, list[tuple[Axes, list]]]:
     """A panel for each set of rows, with the rows to draw in it and their styles."""
     contest = [axis for axis in record.axes if not axis.problem]
-    shared = best_rows(pd.concat(views).sort_values("rank", kind="stable"), None)
+    shared = pd.concat(views).sort_values("rank", kind="stable")
     shared = shared.drop_duplicates(list({"learner", *(axis.name for axis in contest)}))
     chosen = rows_of(best_rows(shared, max(4, shared["learner"].nunique())).sort_values("setting"))
     lines = [{**style, "marker": ""} for style in line_styles(row["learner"] for row in chosen)]
@@ -80,11 +84,12 @@ def error_curves(record: Record, most: int) -> Iterator[Plot]:
     known = np.append(np.stack(quantiles), epsilons)
     floor = max(np.nanmin(known), min(epsilons) / 30) / 1.5
     for (ax, series), problem in zip(drawn, problems, strict=True):
+        shade = 0.36 / max(2, len(series))
         for row, style in series:
             own = setting == row["setting"]
             q05, q25, median, q75, q95 = (np.maximum(values[own], floor / 10) for values in quantiles)
-            ax.fill_between(m[own], q05, q95, color=style["color"], alpha=0.12, lw=0)
-            ax.fill_between(m[own], q25, q75, color=style["color"], alpha=0.2, lw=0)
+            ax.fill_between(m[own], q05, q95, color=style["color"], alpha=0.6 * shade, lw=0)
+            ax.fill_between(m[own], q25, q75, color=style["color"], alpha=shade, lw=0)
             ax.plot(m[own], median, **{**style, "marker": "o" if own.sum() == 1 else ""})
         _rules(ax, "ε", epsilons)
         ax.set_title(shortened(problem_name(problem), 36))
@@ -112,6 +117,8 @@ def failure_curves(record: Record, most: int) -> Iterator[Plot]:
     for (ax, series), (problem, epsilon) in zip(drawn, cases, strict=True):
         for row, style in series:
             own = (setting == row["setting"]) & (asked == epsilon)
+            failing = m[own & (band[1] > 0)]
+            own &= m <= m[own & (m > failing.max(initial=0))].min(initial=np.inf)
             low, rate, high = (np.maximum(values[own], floor / 10) for values in band)
             ax.fill_between(m[own], low, high, color=style["color"], alpha=0.2, lw=0)
             ax.plot(m[own], rate, **{**style, "marker": "o" if own.sum() == 1 else ""})
@@ -122,7 +129,7 @@ def failure_curves(record: Record, most: int) -> Iterator[Plot]:
     _share_axes([ax for ax, _ in drawn], f"P({record.summary['error_name']} > ε)", (floor, 1.4), sizes)
     caption = (
         f"The share of trials that miss ε, with a pointwise {100 * record.summary['confidence']:g}% band. "
-        "A dot marks m: from there on, the share stays at or below δ."
+        "A dot marks m: from there on, the share stays at or below δ. A curve ends once no trial fails."
     )
     yield Plot("failure", "Failure probability", caption, figure)
 
@@ -194,9 +201,7 @@ def m_against_axes(record: Record) -> Iterator[Plot]:
         rows = pd.concat([each[2] for each in series])
         if not (rows["m_low"].fillna(0).gt(0) | rows["m"].notna()).any():
             continue
-        figure, (ax,) = panels(
-            size=(5.4, 3.2), legend=[(name + _law_text(law), style) for name, style, _, law in series]
-        )
+        figure, (ax,) = panels(legend=[(name + _law_text(law), style) for name, style, _, law in series])
         levels = Levels(axis, rows[axis.name], most=10**6)
         x = pd.Series(levels.x, rows.index)
         for _, style, own, law in series:
@@ -212,6 +217,7 @@ def m_against_axes(record: Record) -> Iterator[Plot]:
         caption = f"Points are m, and bars their {100 * record.summary['confidence']:g}% intervals."
         caption += " Curves are the fitted laws, with their bands." * any(law for *_, law in series)
         caption += " A hollow triangle is a lower limit: ε was not reached." * bool(rows["m"].isna().any())
+        caption += _left_out(len(rows), record.ranked[axis.name].count())
         yield Plot(f"m_vs_{axis.name.replace('.', '_')}", f"m against {name}", caption, figure)
 
 
@@ -237,7 +243,9 @@ def m_by_setting(record: Record) -> Iterator[Plot]:
     ax.set_yticks(range(len(rows)), names)
     ax.set(ylim=(len(rows) - 0.4, -0.6), xlabel="sample complexity m")
     caption = "Points are m, and bars their intervals. A hollow triangle is a lower limit: ε was not reached."
-    yield Plot("m_by_setting", "m for each setting", caption, figure)
+    yield Plot(
+        "m_by_setting", "m for each setting", caption + _left_out(len(best), len(record.ranked)), figure
+    )
 
 
 def bounds_against_axis(record: Record) -> Iterator[Plot]:

@@ -208,7 +208,10 @@ def heat_maps(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
         ax.set_title(learner, color=colour_of(learner))
     if scores.has_scores:
         _colour_bar(figure, grid[0], scores)
-    caption = f"The best {scores.name} in each cell, over any other axes. Brighter is better, the darkest shade covers all that is worse, and white was not tried."
+    caption = (
+        f"The best {scores.name} in each cell, over any other axes. Brighter is better, "
+        "the darkest shade covers all that is worse, and white was not tried."
+    )
     yield Plot("heat_maps", "Pairs of axes", caption, figure)
 
 

@@ -20,12 +20,20 @@ def comparisons(record: Record) -> Iterator[Plot]:
         styles = line_styles(own["learner"].iloc[0] for _, own in series)
         legend = [(str(name), style) for (name, _), style in zip(series, styles, strict=True)]
         legend += [("diverged", DIVERGED)] if rows["diverged"].any() else []
-        figure, (ax,) = panels(size=(5.4, 3.2), legend=legend)
+        figure, (ax,) = panels(legend=legend)
         for (_, own), style in zip(series, styles, strict=True):
             x, measured, low, high, theory = columns_of(own, "x", "measured", "low", "high", "theory")
             ax.plot(x, theory, **{**style, "marker": "", "lw": 1.2})
             ax.vlines(x, low, high, color=style["color"], lw=0.9)
-            ax.plot(x, measured, **{**style, "ls": ""}, mfc="white", mew=1.1, zorder=3)
+            ax.plot(
+                x,
+                measured,
+                **{**style, "ls": ""},
+                mfc="white",
+                mew=0.9,
+                ms=4 if len(rows) < 80 else 2.8,
+                zorder=3,
+            )
             at_top(ax, x[np.array(own["diverged"], bool)], **{**DIVERGED, "color": style["color"]})
         for mark in entry["marks"]:
             ax.axvline(mark["x"], **RULE)

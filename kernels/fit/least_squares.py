@@ -17,11 +17,12 @@ from kernels.fit.result import CLOSED_FORM, EPOCH_LIMIT, NOT_FINITE, Fit
 from kernels.fit.scoring import add_transposed, score_blocks
 from kernels.lanes import Layout
 from kernels.learners import Learner
-from kernels.linalg import is_significant
+from kernels.linalg import is_significant, normalised, singular_values
 from kernels.portable import Array
 
+EPSILON = np.finfo(np.float64).eps
 GRAM_CONDITION = 1e5  # which leaves eleven digits
-PIECE_ENTRIES = 2**20
+PIECE_ENTRIES = 2**17
 MAX_DENSE_WORK = 2e10  # rows × inputs × the smaller of them, for sparse data
 MAX_DENSE_ENTRIES = 5e7
 TOLERANCE = 1e-14
@@ -51,6 +52,7 @@ class _Problem:
             self.xp.asarray, (share @ examples.X, share @ Y, np.sqrt(mass))
         )
         self.Y = self.roots[:, None] * (self.xp.asarray(Y) - self.y_mean)
+        self.noise = EPSILON**2 * examples.rows * (self.x_mean @ self.x_mean)  # what centring leaves, squared
 
     def rows(self, which: slice) -> Array:
         examples = self.examples
@@ -60,12 +62,9 @@ class _Problem:
             X = examples.dense_on(self.backend, np.float64)[which] - self.x_mean
         return X if examples.weights is None else self.roots[which, None] * X
 
-    def pieces(self) -> Iterator[Array]:
-        """[X, Y], some rows at a time."""
+    def pieces(self) -> Iterator[slice]:
         step = max(4 * self.examples.inputs, PIECE_ENTRIES // (self.examples.inputs + 1))
-        for start in range(0, self.examples.rows, step):
-            which = slice(start, start + step)
-            yield np.concatenate([self.rows(which), self.Y[which]], axis=1)
+        return (slice(start, start + step) for start in range(0, self.examples.rows, step))
 
 
 @dataclass
@@ -85,43 +84,55 @@ class _Spectrum:
         return weights if self.exact is None else np.where(ridges == 0, self.exact[:, :, None], weights)
 
 
-def _from_singular_values(X: Array, Y: Array, shape: tuple[int, int], spare: int) -> _Spectrum:
-    """Centring leaves one direction of the rows with nothing but rounding: that is `spare`."""
+def _from_singular_values(X: Array, Y: Array, problem: _Problem) -> _Spectrum:
     left, values, right = np.linalg.svd(X, full_matrices=False)
-    rank = min(int(is_significant(values, shape).sum()), shape[0] - spare)
+    is_real = is_significant(values, problem.examples.X.shape) & (values**2 > EPSILON * problem.noise)
+    rank = int(is_real.sum())
     return _Spectrum(right[:rank].T, values[:rank, None] * (left[:, :rank].T @ Y), values[:rank] ** 2)
+
+
+def _is_well_conditioned(squares: Array, problem: _Problem) -> bool:
+    return bool((squares[0] * GRAM_CONDITION > squares[-1]) & (squares[0] * EPSILON > problem.noise))
 
 
 def _tall_spectrum(problem: _Problem) -> _Spectrum:
     shape = rows, inputs = problem.examples.X.shape
-    gram: Array = sum(piece.T @ piece for piece in problem.pieces())
-    squares, directions = np.linalg.eigh(gram[:inputs, :inputs])
-    if squares[0] * GRAM_CONDITION > squares[-1]:
-        return _Spectrum(directions, directions.T @ gram[:inputs, inputs:], squares)
-    triangle = gram[:0]
-    for piece in problem.pieces():
+    gram, pulls = 0, 0
+    for which in problem.pieces():
+        X = problem.rows(which)
+        gram, pulls = gram + X.T @ X, pulls + X.T @ problem.Y[which]
+    squares, directions = np.linalg.eigh(gram)
+    if _is_well_conditioned(squares, problem):
+        return _Spectrum(directions, directions.T @ pulls, squares)
+    # A leading column for the bias takes out what rounding left of the means.
+    lead = int(problem.has_bias)
+    triangle = problem.xp.zeros((0, lead + inputs + problem.Y.shape[1]))
+    for which in problem.pieces():
+        piece = np.concatenate(
+            [problem.roots[which, None][:, :lead], problem.rows(which), problem.Y[which]], axis=1
+        )
         triangle = np.linalg.qr(np.concatenate([triangle, piece]), mode="r")
-    R, Y = triangle[:inputs, :inputs], triangle[:inputs, inputs:]
-    spectrum = _from_singular_values(R, Y, shape, problem.has_bias)
+    R, Y = (
+        triangle[lead : lead + inputs, lead : lead + inputs],
+        triangle[lead : lead + inputs, lead + inputs :],
+    )
+    spectrum = _from_singular_values(R, Y, problem)
     # Columns in very different units only look dependent, and the triangle solves them accurately.
     # A constant column is left with rounding alone once it is centred, so its mean counts in its length.
     lengths = np.sqrt((R * R).sum(axis=0) + rows * problem.x_mean**2)
-    if (lengths > 0).all():
-        values = np.linalg.svd(R / lengths, compute_uv=False)
-        if values[-1] > max(shape) * np.finfo(np.float64).eps:
-            spectrum.exact = np.linalg.solve(R, Y)
+    if (lengths > 0).all() and singular_values(R / lengths)[-1] > max(shape) * EPSILON:
+        spectrum.exact = np.linalg.solve(R, Y)
     return spectrum
 
 
 def _wide_spectrum(problem: _Problem) -> _Spectrum:
-    X, rows = problem.rows(slice(None)), problem.examples.rows
+    X, unit = problem.rows(slice(None)), normalised(problem.roots) * problem.has_bias
     gram = X @ X.T
-    if problem.has_bias:  # fills the direction that centring emptied, of which Y has none
-        gram += np.outer(problem.roots, problem.roots) * (gram.trace() / rows**2)
-    squares, vectors = np.linalg.eigh(gram)
-    if squares[0] * GRAM_CONDITION > squares[-1]:
+    # This fills the direction that centring emptied, of which Y has none.
+    squares, vectors = np.linalg.eigh(gram + np.outer(unit, unit) * (gram.trace() / len(X)))
+    if _is_well_conditioned(squares, problem):
         return _Spectrum(X.T @ vectors, vectors.T @ problem.Y, squares)
-    return _from_singular_values(X, problem.Y, X.shape, problem.has_bias)
+    return _from_singular_values(X - np.outer(unit, unit @ X), problem.Y, problem)
 
 
 def _conjugate_gradients(problem: _Problem, ridges: Array) -> tuple[Array, Array]:

@@ -106,9 +106,8 @@ class Work:
 
         seconds, fits = timed(train)
         passes = sum(part.epochs.sum() for part in fits)
-        share = passes / (
-            self.models * learners[0].epochs
-        )  # peers cannot stop early, so they are let off that
+        # The peers cannot stop early, so they are let off the passes that paclab skipped.
+        share = passes / (self.models * learners[0].epochs)
         peers = (
             {}
             if examples.is_sparse

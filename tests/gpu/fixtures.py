@@ -44,7 +44,7 @@ def _device(name):
             yield cuda.card(0)
 
 
-GPUS = ["emulated", *(["card"] if has_card() else [])]
+GPUS = ["emulated", *(["real_gpu"] if has_card() else [])]
 
 
 @pytest.fixture(params=["cpu", *GPUS])

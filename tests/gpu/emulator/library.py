@@ -1,6 +1,7 @@
 """A stand-in for the `cupy` module: cards with counted memory, and only the functions that CuPy has."""
 
 import collections
+import functools
 import threading
 import weakref
 from types import SimpleNamespace
@@ -185,14 +186,13 @@ class Library:
         assert (options, prepend_cupy_headers) == (cuda.OPTIONS, False)
         self.sources.append(source)
         card = self.card
+        return SimpleNamespace(get_function=lambda name: functools.partial(self.launch, card, source, name))
 
-        def launch(name, grid, block, arguments):
-            assert self.card is card, "The kernel was loaded on another card than the current one."
-            card.launches[name] += 1
-            call = (source, name, *grid, *block, self.unwrap(arguments))
-            if card.launches[name] <= RACE_CHECKS:
-                kernels.run_both_ways(*call)
-            else:
-                kernels.run(*call, backwards=card.launches[name] % 2)
-
-        return SimpleNamespace(get_function=lambda name: lambda *call: launch(name, *call))
+    def launch(self, card, source, name, grid, block, arguments):
+        assert self.card is card, "The kernel was loaded on another card than the current one."
+        card.launches[name] += 1
+        call = (source, name, *grid, *block, self.unwrap(arguments))
+        if card.launches[name] <= RACE_CHECKS:
+            kernels.run_both_ways(*call)
+        else:
+            kernels.run(*call, backwards=card.launches[name] % 2)

@@ -48,6 +48,18 @@ class _Estimator(BaseEstimator):
         }
         return kind.checked(type(self).__name__, **plain)
 
+    def _validated(self, X: Any, y: Any, **checks: Any) -> tuple[Any, np.ndarray]:
+        """Arrays that are already in order skip scikit-learn's checks, which cost more than a small fit."""
+        is_in_order = (
+            type(X) is type(y) is np.ndarray
+            and (X.ndim, y.shape) == (2, X.shape[:1])
+            and X.size > 0
+            and X.dtype in _ACCEPTED["dtype"]
+            and y.dtype.kind in "biuf"
+            and np.isfinite(np.vdot(X, X) + y.sum())
+        )
+        return validate_data(self, X, y, skip_check_array=bool(is_in_order), **_ACCEPTED, **checks)
+
     def _train(self, X: Any, y: np.ndarray, classes: int, weights: np.ndarray | None = None) -> Self:
         if self.dtype not in (None, "float32", "float64"):
             raise InputError(f"dtype={self.dtype} is not allowed: set it to 'float32', 'float64' or None.")
@@ -82,10 +94,11 @@ class _Estimator(BaseEstimator):
 
 class _Classifier(ClassifierMixin, _Estimator):
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, **_ACCEPTED)
+        X, y = self._validated(X, y)
         if y.dtype.kind not in "biuU":  # these are classes whatever they hold
             check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.classes_ = np.unique(y)
+        codes = np.searchsorted(self.classes_, y)
         if len(self.classes_) < 2:
             raise InputError("y has one class only, and learning needs at least two.")
         weights = None
@@ -186,7 +199,7 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
     """Gradient descent on the squared loss."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, y_numeric=True, **_ACCEPTED)
+        X, y = self._validated(X, y, y_numeric=True)
         return self._train(X, y, classes=0)
 
     def predict(self, X: Any) -> np.ndarray:

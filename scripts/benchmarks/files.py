@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from pipeline.data.options import FileData
 from scripts.benchmarks.harness import Cell, Measurement, timed
 
 Work = Callable[[], Any]
+FITTED = ((300, 13), (20_000, 100), (5_000, 784))
 PEER_PREDICTS = """
 import sys, joblib, pandas
 frame, fitted = pandas.read_csv(sys.argv[2]), joblib.load(sys.argv[1])
@@ -48,10 +50,12 @@ def cells() -> Iterator[Cell]:
     for rows in (100, 200_000):
         yield cell(f"paclab predict, {rows:,} mixed rows", _predict_command, rows)
     for kind in ("perceptron", "logistic"):
-        for rows, width in ((300, 13), (20_000, 100), (5_000, 784)):
+        for (rows, width), dtype in itertools.product(FITTED, ("float64", "float32")):
             marks = {"scikit-learn": (3.0, 6.0) if width >= 100 else (1.0, 2.0)}
             yield Cell(
-                f"estimator, {kind}, {rows:,} × {width}", functools.partial(_fit, kind, rows, width), marks
+                f"estimator, {kind}, {rows:,} × {width}, {dtype}",
+                functools.partial(_fit, kind, rows, width, dtype),
+                marks,
             )
 
 
@@ -199,14 +203,14 @@ def _predict_command(folder: Path, rows: int) -> Measurement:
     )
 
 
-def _fit(kind: str, rows: int, width: int) -> Measurement:
+def _fit(kind: str, rows: int, width: int, dtype: str) -> Measurement:
     """Ten passes in the file's order, so that the weights can be compared."""
     from sklearn import linear_model
 
     from pipeline import estimators
 
     frame = _numbers(rows, width)
-    X, y = _rows_of(frame), frame["y"].to_numpy()
+    X, y = _rows_of(frame).astype(dtype), frame["y"].to_numpy()
     shared = {"max_iter": 10, "tol": None, "shuffle": False}
     ours: Any = estimators.Perceptron(max_iter=10, shuffle=False, ties="sklearn")
     peer = linear_model.Perceptron(**shared)
@@ -215,8 +219,11 @@ def _fit(kind: str, rows: int, width: int) -> Measurement:
         peer = linear_model.SGDClassifier(
             "log_loss", alpha=1e-4, learning_rate="constant", eta0=1e-3, **shared
         )
-    return _compared(
-        lambda: ours.fit(X, y).coef_,
-        {"scikit-learn": lambda: peer.fit(X, y).coef_},
-        functools.partial(assert_allclose, atol=1e-6),
-    )
+
+    def agree(one: Any, other: Any) -> None:
+        if dtype == "float64":
+            assert_allclose(one.coef_, other.coef_, atol=1e-6)
+        else:  # one rounding can change a perceptron's later path
+            assert_allclose(one.score(X, y), other.score(X, y), atol=0.03)
+
+    return _compared(lambda: ours.fit(X, y), {"scikit-learn": lambda: peer.fit(X, y)}, agree)

@@ -2,7 +2,7 @@
 kind: pac
 description: >-
   The risk of minimum-norm least squares falls, peaks where the examples just determine the weights,
-  and falls again. At ε = 1 a few examples pass and more do not, so m lies past the peak.
+  and falls again. At ε = 0.8, 23 examples are enough and 40 are not, so m lies past the peak.
 
 learners:
   - {name: least_squares, bias: false}
@@ -11,4 +11,4 @@ datas:
 concepts:
   - {name: linear, noise: 0.25}
 pac:
-  epsilon: [1, 0.1]
+  epsilon: 0.8

@@ -8,11 +8,11 @@ learners:
   - name: batch_gd
     loss: logistic
     bias: false
-    lr: 0.5
+    lr: 2
     tol: 0
-    epochs: [1, 3, 10, 30, 100, 300, 1000, 3000, 10000, 30000, 100000, 300000]
+    epochs: [10, 30, 100, 300, 1000, 3000, 10000, 30000, 100000, 300000, 1000000]
 datas:
-  - {name: gaussian, dim: 3, samples: 12, scale: none, validation: 0, test: 0}
+  - {name: gaussian, dim: 2, samples: 20, scale: none, validation: 0, test: 0}
 concepts:
   - {name: halfspace, margin: 0.3}
 search:

@@ -12,6 +12,5 @@ datas:
 concepts:
   - name: halfspace
 pac:
-  epsilon: [0.1, 0.08, 0.063, 0.05]
+  epsilon: [0.125, 0.1, 0.08, 0.064]
   delta: 0.1
-  max_samples: 200000

@@ -6,10 +6,10 @@ description: >-
 learners:
   - name: perceptron
 datas:
-  - {name: boolean, dim: [6, 8, 10, 12], density: 0.5}
+  - {name: boolean, dim: [8, 16, 32, 64], density: 0.5}
 concepts:
   - name: nested
-  - {name: threshold, max_weight: 1000}
+  - name: threshold
 pac:
-  epsilon: 0.05
+  epsilon: 0.1
   delta: 0.1

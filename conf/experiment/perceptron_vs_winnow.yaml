@@ -9,7 +9,7 @@ learners:
   - name: winnow
 datas:
   - name: boolean
-    dim: [16, 32, 64, 128, 256]
+    dim: [32, 64, 128, 256, 512]
 concepts:
   - name: disjunction
     k: 4

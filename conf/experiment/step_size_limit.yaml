@@ -5,7 +5,7 @@ description: >-
   eigenvalue of XᵀX/m. Larger steps are faster right up to that limit.
 
 learners:
-  - {name: batch_gd, loss: squared, bias: false, epochs: 100, tol: 0, lr: "logspace(0.01,3,41)"}
+  - {name: batch_gd, loss: squared, bias: false, epochs: 100, tol: 0, lr: "logspace(0.03,1.5,51)"}
 datas:
   - {name: gaussian, dim: 20, samples: 1000, condition: 100, scale: none}
 concepts:

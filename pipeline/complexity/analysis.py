@@ -71,7 +71,7 @@ def analyse(
     )
     fitted, law_curves = laws.law_tables(analysis.points, study.pac.confidence)
     written = {
-        "curves": _stacked(analysis.curves, tables.CURVE_COLUMNS).astype({"mistakes_max": "Int64"}),
+        "curves": _stacked(analysis.curves, tables.CURVE_COLUMNS),
         "failure_rates": _stacked(analysis.rates, tables.RATE_COLUMNS),
         "bounds": bounds,
         "laws": fitted,

@@ -17,17 +17,19 @@ from pipeline.complexity.grid import Reach, main_sizes, pilot_sizes
 from pipeline.complexity.interval import require_enough
 from pipeline.complexity.options import MAX_TRIALS
 from pipeline.complexity.record import FRESH, PILOT, SHARED
-from pipeline.complexity.sources import sources_of
+from pipeline.complexity.sources import Source, sources_of
 from pipeline.complexity.stage import Job, Stage
 from pipeline.execution.shard import Runner
 from pipeline.runs.folder import RunFolder
 from pipeline.settings.study import Study
 from pipeline.settings.tables import axes_summary, axis_table, label, settings_table
+from pipeline.theory.case import Case, has_threshold
 
 USUAL_SIZES = 40  # on a grid that a pilot will choose
 MAX_SETTING_SCORES = 400_000_000  # trials × sizes, at four bytes each
 MAX_STUDY_SCORES = 20_000_000_000
 MAX_RESULT_ROWS = 1_000_000
+MAX_FUTILE_STEPS = 10**11
 MAX_OBSTACLE_NOTES = 5
 
 
@@ -99,7 +101,24 @@ class PacStudy:
         )
         level = bound_level(learner, source.distribution, source.concept, min(pac.delta))
         require_enough(pac.main_trials * len(self._study.seeds), min(pac.delta), pac.confidence, level)
+        if learner.until_consistent and setting.learner.epochs is None and not pac.sizes:
+            self._check_that_it_ends(Case(learner, source.task, source.distribution, source.concept), source)
         return Job(replace(setting, learner=learner), source, sizes)
+
+    def _check_that_it_ends(self, case: Case, source: Source) -> None:
+        """On samples that it cannot fit, a learner would make every pass allowed, at every size."""
+        if case.learner.epochs * self._pac.max_samples * self._pac.main_trials <= MAX_FUTILE_STEPS:
+            return
+        is_tangled = (
+            source.key
+            and case.task.classes == 2
+            and source.rows_geometry(has_threshold(case.learner)).margin == 0
+        )
+        if case.has_random_labels or not case.task.classes or source.obstacle(case.learner) or is_tangled:
+            raise InputError(
+                "learner.until_consistent=true cannot fit large samples of this problem, so each would take "
+                f"{case.learner.epochs:,} passes: set learner.epochs or pac.sizes, or lower pac.max_samples."
+            )
 
     def _stage(self, jobs: Sequence[Job], stream: str) -> Stage:
         pac, seeds = self._pac, self._study.seeds

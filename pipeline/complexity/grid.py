@@ -14,39 +14,42 @@ FINE = 8  # sizes in each doubling near an answer
 COARSE = 2  # and elsewhere
 NEAR = 1.6  # how far the fine part reaches on either side of the pilot's value
 HEADROOM = 4  # the grid's top, in multiples of the pilot's value
+CLEARLY = 1 / 3  # of δ: a failure rate can linger near δ over many doublings
 FIRST_TOP = 128
 GROWTH = 4  # from one round of the pilot to the next
 
 
 @dataclass(frozen=True)
 class Reach:
-    """What the pilot found, for each ε and δ: m is likely between `low` and `high`, which may be inf."""
+    """What the pilot found, for each ε and δ. A size that it did not reach is inf."""
 
-    low: np.ndarray
+    low: np.ndarray  # m is likely between these two, which differ where errors are only bracketed
     high: np.ndarray
+    sure: np.ndarray  # from here failures are so far below δ that the size should be certified
     top: int  # the largest size tried
 
     @classmethod
     def of(cls, record: Record, pac: PacOptions) -> "Reach":
         """Error quantiles move smoothly between doubling sizes, where failure rates jump."""
 
-        def crossings(errors: np.ndarray) -> np.ndarray:
-            shares = [1 - delta for _, delta in pac.questions]
-            quantiles = np.quantile(errors, shares, axis=1, method="higher")
+        def crossings(errors: np.ndarray, share_of_delta: float = 1) -> np.ndarray:
+            shares = [1 - share_of_delta * delta for _, delta in pac.questions]
+            quantiles = np.quantile(errors, shares, axis=1, method="inverted_cdf")
             logs = np.log(np.maximum(quantiles, np.float32(1e-30)))
             limits = [np.log(np.float32(min(epsilon, 1e30))) for epsilon, _ in pac.questions]
             return np.array([crossing(record.sizes, *pair) for pair in zip(logs, limits, strict=True)])
 
         low, high = record.error_range
-        return cls(crossings(low), crossings(high), int(record.sizes[-1]))
+        return cls(crossings(low), crossings(high), crossings(high, CLEARLY), int(record.sizes[-1]))
 
     @classmethod
     def around(cls, guesses: list[float]) -> "Reach":
-        return cls(np.array(guesses), np.array(guesses), top=0)
+        sizes = np.array(guesses)
+        return cls(sizes, sizes, sizes, top=0)
 
     def is_settled(self, max_samples: int) -> bool:
-        """The last two sizes both pass, or there is no room to look further."""
-        return self.top >= max_samples or 2 * self.high.max() <= self.top
+        """The last two sizes pass and the last one clearly, or there is no room to look further."""
+        return self.top >= max_samples or max(2 * self.high.max(), self.sure.max()) <= self.top
 
 
 def may_interpolate(learner: Learner) -> bool:
@@ -67,11 +70,14 @@ def pilot_sizes(learner: Learner, inputs: int, max_samples: int, last_top: int =
 
 def main_sizes(reach: Reach, learner: Learner, inputs: int, max_samples: int) -> tuple[int, ...]:
     """Sizes lie on one lattice, so that the grids of similar settings merge into a small one."""
-    wanted = max(HEADROOM * reach.high.max(), 2 * inputs + 3 if may_interpolate(learner) else 0, 16)
+    past_peak = 2 * inputs + 3 if may_interpolate(learner) else 0
+    wanted = max(HEADROOM * reach.high.max(), 2 * reach.sure.max(), past_peak, 16)
     last_step = math.ceil(FINE * math.log2(min(wanted, max_samples)))
     steps = np.arange(last_step + 1)
     lattice = 2 ** (steps / FINE)
-    near = (lattice >= reach.low[:, None] / NEAR) & (lattice <= reach.high[:, None] * NEAR)
+    near = (lattice >= reach.low[:, None] / NEAR) & (
+        lattice <= np.maximum(reach.high * NEAR, reach.sure)[:, None]
+    )
     near &= np.isfinite(reach.high)[:, None]
     chosen = np.rint(lattice[near.any(axis=0) | (steps % (FINE // COARSE) == 0)]).astype(int)
     top = min(round(lattice[-1]), max_samples)

@@ -1,6 +1,7 @@
 """How m grows along an axis: a power law against a logarithm, with bootstrap intervals."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from pipeline.settings.tables import axes_text
 
 RESAMPLES = 1000
 BLOCKS = 500  # trials are resampled in this many blocks, so that the cost does not grow with them
+POOR_FIT = 0.15  # a law with a larger residual is not offered as the answer
 AXES = ("data.dim", "concept.k", "concept.margin", "concept.noise")
 LAW_COLUMNS = (
     "law axis learner label settings epsilon delta variable points exponent exponent_low exponent_high "
@@ -89,23 +91,19 @@ def law_tables(points: Sequence[Point], confidence: float) -> tuple[pd.DataFrame
     curves = []
     for axis, others, series in _series(points):
         name, variable_at = _variable(axis, series[0].regression)
+        x = np.array([point.coordinates.get(axis, point.epsilon) for point in series], float)
         with np.errstate(divide="ignore"):
-            usable = {
-                x: point
-                for point in series
-                if 0 < variable_at(x := np.float64(point.coordinates.get(axis, point.epsilon))) < np.inf
-                and point.needs is not None
-            }
+            is_usable = np.isfinite(np.log(variable_at(x))) & [point.needs is not None for point in series]
+        x, usable = x[is_usable], list(itertools.compress(series, is_usable))
         if len(usable) < 2:
             continue
-        x = np.array(list(usable))
-        fit = fit_laws(variable_at(x), np.array([point.needs for point in usable.values()]))
+        fit = fit_laws(variable_at(x), np.array([point.needs for point in usable]))
         row = {
             "law": len(rows),
             "axis": axis,
             "learner": others["learner"],
             "label": axes_text(others),
-            "settings": list(dict.fromkeys(point.setting.index for point in usable.values())),
+            "settings": list(dict.fromkeys(point.setting.index for point in usable)),
             "epsilon": np.nan if axis == "epsilon" else series[0].epsilon,
             "delta": series[0].delta,
             "variable": name,
@@ -118,6 +116,10 @@ def law_tables(points: Sequence[Point], confidence: float) -> tuple[pd.DataFrame
         )
     drawn = pd.concat(curves, ignore_index=True) if curves else pd.DataFrame(columns=CURVE_COLUMNS.split())
     return pd.DataFrame(rows, columns=LAW_COLUMNS.split()), drawn
+
+
+def fits_poorly(law: Mapping[Any, Any]) -> bool:
+    return min(law["power_residual"], law["log_residual"]) > POOR_FIT
 
 
 def growth_text(law: Mapping[Any, Any]) -> str:
@@ -156,19 +158,16 @@ def _with_interval(name: str, values: np.ndarray, confidence: float) -> dict[str
 def _estimates(fit: Fit, points: int, confidence: float) -> dict[str, Any]:
     """Either law fits two points exactly, so it takes three to prefer one."""
     share = np.mean(fit.power_residual[1:] < fit.log_residual[1:]) if points > 2 else np.nan
+    preferred = "power" if share >= confidence else "logarithm" if 1 - share >= confidence else "undecided"
+    residuals = {"power_residual": fit.power_residual[0], "log_residual": fit.log_residual[0]}
     return {
         **_with_interval("exponent", fit.exponent, confidence),
         **_with_interval("slope", fit.slope, confidence),
+        **residuals,
         "coefficient": fit.coefficient[0],
         "intercept": fit.intercept[0],
-        "power_residual": fit.power_residual[0],
-        "log_residual": fit.log_residual[0],
         "power_share": share,
-        "preferred": "power"
-        if share >= confidence
-        else "logarithm"
-        if 1 - share >= confidence
-        else "undecided",
+        "preferred": "undecided" if fits_poorly(residuals) else preferred,
     }
 
 
@@ -181,8 +180,8 @@ def _bands(fit: Fit, variable: np.ndarray, confidence: float) -> dict[str, Any]:
 def _sentence(law: dict[str, Any], series: list[Point], confidence: float) -> str:
     power = f"m ∝ {growth_text(law | {'preferred': 'power'})}"
     power += f" ({100 * confidence:g}% interval {law['exponent_low']:.2f} to {law['exponent_high']:.2f})"
-    line = f"m = {law['intercept']:,.0f} {'−' if law['slope'] < 0 else '+'} {abs(law['slope']):,.1f}"
-    line += f" {growth_text(law | {'preferred': 'logarithm'})}"
+    line = f"m = {law['slope']:,.1f} {growth_text(law | {'preferred': 'logarithm'})}"
+    line += f" {'−' if law['intercept'] < 0 else '+'} {abs(law['intercept']):,.0f}"
     line += f" (slope {law['slope_low']:,.1f} to {law['slope_high']:,.1f})"
     off_power, off_line = (f"{law[name]:.1%}" for name in ("power_residual", "log_residual"))
     verdict = {
@@ -190,6 +189,8 @@ def _sentence(law: dict[str, Any], series: list[Point], confidence: float) -> st
         "logarithm": f"{line}, off by {off_line} against {off_power} for a power law",
         "undecided": f"{power}, which these points cannot tell from a logarithm",
     }[law["preferred"]]
+    if fits_poorly(law):
+        verdict = f"neither law fits, as {power} is off by {off_power} and a logarithm by {off_line}"
     asked = "" if law["axis"] == "epsilon" else f"ε = {law['epsilon']:g}, "
     left_out = f" It rests on {law['points']} of {len(series)} points." if law["points"] < len(series) else ""
     return f"{law['label']} at {asked}δ = {law['delta']:g}: {verdict}.{left_out}"

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,7 +68,8 @@ class Record:
     @classmethod
     def load(cls, folder: RunFolder, setting: int, stream: str) -> Self:
         arrays = folder.arrays(f"trials/{setting}-{stream}")
-        return cls(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
+        values: dict[str, Any] = {name: each if each.ndim else each.item() for name, each in arrays.items()}
+        return cls(**values)
 
 
 def fails(errors: np.ndarray, epsilon: float) -> np.ndarray:

@@ -71,8 +71,8 @@ class TrialShard(Shard):
     def _run_together(self, parts: list[range], data: Any, backend: Backend) -> list[Arrays]:
         distribution = self.distribution or data
         whole = range(parts[0].start, parts[-1].stop)
-        problem = (distribution, self.concept, np.array(self.sizes), whole)
-        draws = {"seed": self.seed, "stream": self.stream}
+        problem = (distribution, self.concept, self.sizes, whole)
+        draws: dict[str, Any] = {"seed": self.seed, "stream": self.stream}
         trials = run_trials(
             self.learners,
             *problem,

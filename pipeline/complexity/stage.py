@@ -63,6 +63,7 @@ class Stage:
             if whole := self._gathered(itertools.islice(results, len(shards))):
                 for position, job in enumerate(group.jobs):
                     yield job, self._record(job, position, group, whole)
+            del whole  # before the next group's is built
 
     def _similar(self, jobs: Sequence[Job]) -> Iterator[list[Job]]:
         alike = collections.defaultdict(list)
@@ -150,7 +151,7 @@ class Stage:
             mistakes_max=whole["mistakes_max"][position, own] if counts_mistakes else unknown,
             consistent_rate=mean("consistent"),
             separable_rate=mean("separable"),
-            constant_error=float(whole["constant_error"].mean()),
+            constant_error=float(f"{whole['constant_error'].mean():.12g}"),
             mistake_bound=float(np.max(limits)),
             mistake_terms=bound.terms,
             exceeded=int(np.count_nonzero(whole["most_mistakes"][position] > limits)),

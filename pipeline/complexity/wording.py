@@ -6,7 +6,7 @@ import pandas as pd
 
 from pipeline.complexity.grid import may_interpolate
 from pipeline.complexity.interval import Interval, least_trials
-from pipeline.complexity.laws import growth_text
+from pipeline.complexity.laws import fits_poorly, growth_text
 from pipeline.complexity.options import PacOptions, Question
 from pipeline.complexity.record import Record
 from pipeline.settings.study import Study
@@ -15,6 +15,7 @@ from pipeline.theory.case import Case
 
 MAX_NOTES = 8
 MAX_NAMED = 3
+MAX_CLAUSES = 4
 
 
 def error_name(case: Case) -> str:
@@ -50,10 +51,10 @@ def _why_not_reached(record: Record, pac: PacOptions, delta: float, answer: Inte
     if answer.low < top:
         return "At the largest size the failure rate is too near δ to tell: raise pac.trials or pac.sizes."
     if pac.sizes:
-        return f"It still fails at {top:,} examples, the largest of pac.sizes."
+        return f"Too many trials still fail at {top:,} examples, the largest of pac.sizes."
     if top >= pac.max_samples:
-        return f"It still fails at pac.max_samples={top}."
-    return "It still fails at the largest size scored: to look further, run again with this ε and δ."
+        return f"Too many trials still fail at pac.max_samples={top}."
+    return "Too many trials fail at the largest size: to look further, run again with this ε and δ."
 
 
 def notes(study: Study, results: pd.DataFrame, bounds: pd.DataFrame) -> list[str]:
@@ -143,38 +144,52 @@ def _one_problem(rows: pd.DataFrame, goal: str, confidence: float) -> str:
 
 
 def _many_problems(study: Study, rows: pd.DataFrame, goal: str) -> str:
-    """Each learner's range over the problems, at its best setting on each."""
+    """Each learner's range of m over the problems, at its best setting on each."""
+    kinds = [name for name in ("concept", "data") if name in rows]
+    groups = sorted(
+        rows.groupby(["learner", *kinds], sort=False, dropna=False),
+        key=lambda each: each[1]["rank"].fillna(len(rows)).mean(),
+    )
     clauses = []
-    certified = rows[rows["status"] == "certified"]
-    best = certified.sort_values("rank").drop_duplicates(["problem", "learner"])
-    for learner in dict.fromkeys([*best["learner"], *rows["learner"]]):
-        own = best[best["learner"] == learner].sort_values(["m", "problem"])
-        ends = [f"{row.m:,} ({axes_text(study.problems[row.problem].axes)})" for row in own.itertuples()]
+    for (learner, *values), own in groups:
+        who = " on ".join(str(word) for word in (learner, *values) if not pd.isna(word))
+        problems = own["problem"].nunique()
+        best = own[own["status"] == "certified"].sort_values("rank").drop_duplicates("problem")
+        ends = [_m_at(study, row, kinds) for row in best.sort_values(["m", "problem"]).itertuples()]
         if not ends:
-            clauses.append(f"{learner} is not certified on any problem")
+            clauses.append(f"{who} is not certified")
             continue
-        tuned = " at its best" if (rows["learner"] == learner).sum() > len(study.problems) else ""
         span = ends[0] if len(ends) == 1 else f"from {ends[0]} to {ends[-1]}"
-        missing = len(study.problems) - len(ends)
-        gap = f", and is not certified on {missing:,} of {len(study.problems):,} problems" if missing else ""
-        clauses.append(f"{learner}{tuned} needs {span} examples{gap}")
-    return f"For {goal}, {'; '.join(clauses)}."
+        gap = f", and is not certified on {problems - len(ends):,} of {problems:,} problems" * (
+            len(ends) < problems
+        )
+        clauses.append(f"{who}{' at its best' * (len(own) > problems)} needs {span} examples{gap}")
+    rest = [f"the results have {len(clauses) - MAX_CLAUSES:,} more"] * (len(clauses) > MAX_CLAUSES)
+    return f"For {goal}, {'; '.join(clauses[:MAX_CLAUSES] + rest)}."
+
+
+def _m_at(study: Study, row: Any, named: list[str]) -> str:
+    where = axes_text(
+        {axis: value for axis, value in study.problems[row.problem].axes.items() if axis not in named}
+    )
+    return f"{row.m:,} ({where})" if where else f"{row.m:,}"
 
 
 def _growth(laws: pd.DataFrame, epsilon: float, delta: float) -> str:
+    """Along two axes at most. Where there are many series, each learner's last one stands for it."""
     here = laws[
-        (laws["delta"] == delta)
-        & (laws["epsilon"].isna() | (laws["epsilon"] == epsilon))
-        & (laws["points"] > 2)
+        (laws["delta"] == delta) & (laws["epsilon"].fillna(epsilon) == epsilon) & (laws["points"] > 2)
     ]
-    if here.empty:
-        return ""
-    along = here[here["axis"] == here["axis"].iloc[0]]
-    phrases = [
-        f"{'about ' * (law['preferred'] == 'undecided')}{growth_text(law)} for {law['label']}"
-        for law in along.to_dict("records")
-    ]
-    return f"Over this range m grows as {_listed(phrases)}." if len(phrases) <= MAX_NAMED + 1 else ""
+    clauses = []
+    for _, along in here.groupby("axis", sort=False):
+        shown = along.drop_duplicates("learner", keep="last") if len(along) > MAX_NAMED else along
+        phrases = [
+            f"{'about ' * (law['preferred'] == 'undecided')}{growth_text(law)} for {law['label']}"
+            for law in shown.to_dict("records")
+            if not fits_poorly(law)
+        ]
+        clauses += [f"as {_listed(phrases)}"] if phrases else []
+    return f"Over this range m scales {', and '.join(clauses[:2])}." if clauses else ""
 
 
 def _listed(names: list[str]) -> str:

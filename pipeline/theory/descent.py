@@ -190,7 +190,7 @@ def _implicit_bias(paths: list[Path]) -> Comparison | None:
             continue
         updates = math.ceil(len(points) / learner.batch_size) if learner.batch_size else 1
         limit = limiting_path(points, best, learner.lr * updates * path.epochs)
-        limit[~(limit @ best.weights > 0)] = np.nan  # far too early for a limit to mean anything
+        limit[~((limit @ points.T).min(axis=1) > 1)] = np.nan  # it takes the loss for an exponential
         angles = (np.degrees(angle(w, best.weights)) for w in (path.parameters(), limit))
         series.append(Series(path.label, learner.name, path.epochs, *angles))
     if not series:
@@ -198,8 +198,8 @@ def _implicit_bias(paths: list[Path]) -> Comparison | None:
     first = series[0]
     caption = (
         f"The data is separable, so {first.label} turns towards the separator of largest margin, "
-        f"as 1/ln t: it is {first.measured[0]:.2f}° away after {first.x[0]:,.0f} epochs and "
-        f"{first.measured[-1]:.2f}° after {first.x[-1]:,.0f}"
+        f"as 1/ln t: it is {first.measured[0]:.2f}° away at epoch {first.x[0]:,.0f} and "
+        f"{first.measured[-1]:.2f}° at epoch {first.x[-1]:,.0f}"
     )
     return Comparison(
         name="implicit_bias",

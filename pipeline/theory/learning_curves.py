@@ -1,7 +1,7 @@
 """Measured curves of a sample-complexity study, beside the formulas for them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,19 +51,17 @@ def _has_limit_curve(curve: Curve) -> bool:
 
 
 def _limit_curves(curves: list[Curve], count: int) -> Comparison:
-    series = [
-        each.series(
-            each.mean,
-            each.sem,
-            _MEAN_ERRORS[each.case.learner.name](each.sizes, each.case.task.inputs, each.case.noise),
-        )
-        for each in curves
-    ]
+    """Against m/d, so that all dimensions fall on one curve."""
+    series = []
+    for each in curves:
+        case, inputs = each.case, each.case.task.inputs
+        theory = _MEAN_ERRORS[case.learner.name](each.sizes, inputs, case.noise)
+        series.append(replace(each.series(each.mean, each.sem, theory), x=each.sizes / inputs))
     return Comparison(
         name="learning_curves",
         title="Mean error against its limit for large d",
         caption=f"The mean error is never more than {np.max(_gaps(series)):.1%} from its limit for large d.",
-        x_label="examples m",
+        x_label="examples for each input, m/d",
         y_label="mean true error",
         series=series,
         covered=count,
@@ -81,14 +79,11 @@ def _has_exact_risk(curve: Curve) -> bool:
 
 
 def _risks(curves: list[Curve], count: int) -> Comparison:
-    series = [
-        each.series(
-            each.mean,
-            each.sem,
-            formulas.least_squares_risk(each.sizes, each.case.task.inputs, each.case.noise),
-        )
-        for each in curves
-    ]
+    """Where the true mean is infinite, that of the trials is one outlier's, and is not drawn."""
+    series = []
+    for each in curves:
+        theory = formulas.least_squares_risk(each.sizes, each.case.task.inputs, each.case.noise)
+        series.append(each.series(np.where(np.isnan(theory), np.nan, each.mean), each.sem, theory))
     gaps = _gaps(series)
     typical = (
         f"The mean excess risk is typically {np.median(gaps):.1%} from its formula. " if gaps.size else ""

@@ -1,6 +1,7 @@
 """`paclab trace`."""
 
 import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def run(study: Study) -> int:
     trained = fit([lesson.learner], lesson.examples, seed=seed, dtype=dtype)
     epochs = int(trained.epochs[0])
 
-    def replay(most: int, updates_only: bool) -> "itertools.takewhile[Step]":
+    def replay(most: int, updates_only: bool) -> Iterator[Step]:
         chosen = (
             step
             for step in itertools.islice(steps(lesson, epochs, seed, dtype), most)
@@ -69,11 +70,10 @@ def _outcome(study: Study, lesson: Lesson, trained: Fit, final: Model | None) ->
     metric, name = ("error", "Training error") if examples.classes else ("mse", "Mean squared error")
     value = evaluate([learner], trained.weights, trained.bias, examples, [metric])[metric][0]
     errors = f"{name} {value:.4g}"
-    if lesson.concept and not study.trace.cube:
+    if lesson.generator:
         from kernels.trials import true_error
 
-        data, seed = study.settings[0].problem.data, study.seeds[0]
-        true = true_error(learner, trained.weights, trained.bias, data, lesson.concept, seed=seed)[0]
+        true = true_error(learner, trained.weights, trained.bias, *lesson.generator, seed=study.seeds[0])[0]
         errors += f"; {'true error' if examples.classes else 'excess risk'} {true:.3g}"
-    cells = table.model_cells(final, most=100)
+    cells = table.model_cells(final, width=1000)
     return f"{ending}.\nw = {cells['w']}, θ = {cells['θ']}\n{errors}."

@@ -34,7 +34,7 @@ class Lesson:
     feature_names: Sequence[str]
     class_names: Sequence[str]
     notes: list[str]
-    concept: Concept | None = None
+    generator: tuple[Distribution, Concept] | None = None  # of a random sample, for its true error
 
 
 def lesson_of(study: Study) -> Lesson:
@@ -61,7 +61,7 @@ def lesson_of(study: Study) -> Lesson:
         raise InputError(f"learner={learner.name} needs inputs from 0 to 1: set data=boolean.")
     if study.trace.cube:
         X, y = _cube(data, concept, seed, task.inputs)
-        learner = replace(learner, shuffle=False) if learner.shuffle else learner  # type: ignore[call-arg]
+        learner = replace(learner, shuffle=False) if learner.shuffle else learner
     elif data.samples * task.inputs > MAX_ENTRIES:
         raise InputError(f"A trace holds at most {MAX_ENTRIES:,} numbers: lower data.samples or data.dim.")
     else:
@@ -69,7 +69,9 @@ def lesson_of(study: Study) -> Lesson:
     learner = learner.resolved(task)
     names = [f"x{number + 1}" for number in range(task.inputs)], [str(each) for each in range(task.classes)]
     notes = list(filter(None, [cannot_represent(learner, data, concept)]))
-    return Lesson(learner, Examples(X, y, task.classes), *names, notes, concept)
+    return Lesson(
+        learner, Examples(X, y, task.classes), *names, notes, None if study.trace.cube else (data, concept)
+    )
 
 
 def _cube(data: Boolean, concept: Concept, seed: int, dim: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Steps as lines of text."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,28 +10,25 @@ from pipeline.review.text import shortened
 from pipeline.trace.lesson import Lesson
 from pipeline.trace.steps import Model, Step
 
-MOST_NUMBERS = 8  # of one vector
+WIDTH = 64  # characters for one vector
 MOST_UNITS = 3
 
 
-def vector(values: np.ndarray, most: int = MOST_NUMBERS) -> str:
-    words = [number(value) for value in values[:most]]
-    return f"({', '.join(words + ['…'] * (len(values) > most))})"
+def vector(values: np.ndarray, width: int = WIDTH) -> str:
+    text = ", ".join(map(number, values[:width]))
+    return f"({text})" if len(text) <= width else f"({text[: text.rindex(',', 0, width)]}, …)"
 
 
-def number(value: float) -> str:
+def number(value: Any) -> str:
     return f"{value + 0.0:.0f}" if abs(value) < 1e9 and value == round(value) else f"{value:.3g}"
 
 
-def model_cells(model: Model, most: int = MOST_NUMBERS) -> dict[str, str]:
+def model_cells(model: Model, width: int = WIDTH) -> dict[str, str]:
     """The weights and the threshold θ = −bias, of each unit."""
     if len(model.bias) == 1:
-        return {"w": vector(model.weights[0], most), "θ": number(-model.bias[0])}
-    units = [vector(weights, most // 2) for weights in model.weights[:MOST_UNITS]]
-    return {
-        "w": " ".join(units + ["…"] * (len(model.bias) > MOST_UNITS)),
-        "θ": vector(-model.bias, MOST_UNITS),
-    }
+        return {"w": vector(model.weights[0], width), "θ": number(-model.bias[0])}
+    units = [vector(weights, width // MOST_UNITS) for weights in model.weights[:MOST_UNITS]]
+    return {"w": " ".join(units + ["…"] * (len(model.bias) > MOST_UNITS)), "θ": vector(-model.bias)}
 
 
 def lines(lesson: Lesson, steps: Sequence[Step]) -> list[str]:
@@ -55,7 +53,7 @@ def _cells(lesson: Lesson, step: Step) -> dict[str, str]:
     if learner.batch_size == 1:
         score = np.ravel(scored)
         cells |= {"x": vector(step.X[0]), "label": named(step.y[0])}
-        cells["w·x − θ"] = number(score[0]) if len(score) == 1 else vector(score, MOST_UNITS)
+        cells["w·x − θ"] = number(score[0]) if len(score) == 1 else vector(score)
         cells["predicted"] = named(predicted[0])
     else:
         cells["examples"] = str(len(step.rows))
@@ -76,4 +74,8 @@ def _update(lesson: Lesson, step: Step) -> str:
     change = step.after.weights - step.before.weights
     if lesson.examples.classes == 2 and not lesson.learner.loss:
         return "w += x" if step.y[0] else "w -= x"
-    return f"w += {vector(change[0], 3)}" if len(change) == 1 else f"‖Δw‖ = {number(np.linalg.norm(change))}"
+    return (
+        f"w += {vector(change[0], WIDTH // 2)}"
+        if len(change) == 1
+        else f"‖Δw‖ = {number(np.linalg.norm(change))}"
+    )

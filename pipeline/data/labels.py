@@ -11,7 +11,7 @@ from pipeline.data.column import Column, categories
 from pipeline.data.limits import MAX_CLASSES
 from pipeline.data.options import LabelledData
 from pipeline.data.schema import LARGEST
-from pipeline.data.spelling import is_missing, listed, number_in, number_text, positions_in, tidy
+from pipeline.data.spelling import counted, is_missing, listed, number_in, number_text, positions_in, tidy
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def read_labels(
             raise column.refuse(
                 int(np.argmax(np.isnan(labels.y))), "the label is missing, and data.missing=refuse."
             )
-        notes.append(f"Left out {unlabelled:,} row(s) without a label.")
+        notes.append(f"Left out {counted(unlabelled, 'row')} without a label.")
     if options.classes:
         labels = _only(labels, sorted({_class("classes", word, labels, options) for word in options.classes}))
     if options.positive is not None:

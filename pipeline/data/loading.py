@@ -12,7 +12,7 @@ from pipeline.data.inputs import Inputs, entries, stored_by_content
 from pipeline.data.limits import check_memory
 from pipeline.data.options import DataOptions, FileData, LabelledData
 from pipeline.data.schema import Schema, cell_of
-from pipeline.data.spelling import LABEL_NAMES, listed, number_text
+from pipeline.data.spelling import LABEL_NAMES, counted, listed, number_text
 from pipeline.data.summary import understood
 from pipeline.data.table import Reading, Table
 
@@ -68,8 +68,8 @@ def _labelled(options: LabelledData) -> Dataset:
     if roles.weight is not None:
         weights = np.concatenate([_weights(roles.weight, first, table, schema) for table in tables])
         kept &= weights > 0
-        if zeros := np.count_nonzero(weights == 0):
-            notes.append(f"Left out {zeros:,} row(s) of weight 0.")
+        if zeros := int(np.count_nonzero(weights == 0)):
+            notes.append(f"Left out {counted(zeros, 'row')} of weight 0.")
         weights = weights[kept]
     if roles.group is not None:
         column = first.column(roles.group)
@@ -155,13 +155,15 @@ def _note_missing(
         treatments = ["a number becomes the training mean"] * inputs.has_missing_numbers
         treatments += ["a category counts as one of its own"] * (len(cells) > len(treatments))
         treatment = "they become zeros" if options.missing == "zero" else ", and ".join(treatments)
-        notes.append(f"{inputs.missing_cells():,} value(s) are missing: {treatment}.")
+        notes.append(f"{counted(inputs.missing_cells(), 'missing value')}: {treatment}.")
 
 
 def _check_labels(dataset: Dataset) -> None:
     y = dataset.y[: dataset.rows - dataset.test_rows]
     if len(y) < 2:
-        raise InputError(f"{dataset.name} has {len(y)} row(s) with a label, and learning needs at least 2.")
+        raise InputError(
+            f"{dataset.name} has {counted(len(y), 'row')} with a label, and learning needs at least 2."
+        )
     if y.min() == y.max():
         only = dataset.class_names[int(y[0])] if dataset.classes else number_text(y[0])
         remedy = "change the concept, or raise data.samples" if dataset.is_generated else "check data.label"

@@ -87,5 +87,9 @@ def listed(texts: Sequence[str], most: int = 12) -> str:
     return ", ".join(shortened(text) for text in texts[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def shortened(text: str) -> str:
     return text if len(text) <= 60 else text[:57] + "..."

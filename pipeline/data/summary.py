@@ -9,7 +9,7 @@ from pipeline.data.dataset import Dataset
 from pipeline.data.encoding import Encoding
 from pipeline.data.inputs import dense, entries
 from pipeline.data.options import DataOptions
-from pipeline.data.spelling import listed
+from pipeline.data.spelling import counted, listed
 
 # Every sweep makes a summary, so it takes milliseconds: on a sample of long data, and not at all on wide.
 _WIDEST = 300
@@ -20,14 +20,18 @@ _MOST_ROWS = 50_000
 def understood(dataset: Dataset) -> list[str]:
     """What was read, in two lines. The label's line leaves a test file out."""
     y = dataset.y[: dataset.rows - dataset.test_rows]
-    sizes = f"{len(y):,} rows" + (f" and {dataset.test_rows:,} test rows" if dataset.test_rows else "")
-    sizes += f", {dataset.features:,} features"
+    sizes = f"{len(y):,} rows" + (
+        f" and {counted(dataset.test_rows, 'test row')}" if dataset.test_rows else ""
+    )
+    sizes += f", {counted(dataset.features, 'feature')}"
     if categorical := len(dataset.inputs.levels):
-        sizes += f" from {len(dataset.schema.input_positions()):,} columns ({categorical:,} categorical)"
+        sizes += (
+            f" from {counted(len(dataset.schema.input_positions()), 'column')} ({categorical:,} categorical)"
+        )
     if dataset.classes:
         counts = np.bincount(y.astype(np.intp), minlength=dataset.classes)
-        counted = [f"{name} ({count:,})" for name, count in zip(dataset.class_names, counts, strict=True)]
-        label = f"{dataset.classes} classes, {listed(counted)}"
+        classes = [f"{name} ({count:,})" for name, count in zip(dataset.class_names, counts, strict=True)]
+        label = f"{dataset.classes} classes, {listed(classes)}"
         is_ambiguous = dataset.classes > 2 and all(
             name.lstrip("-").isdecimal() for name in dataset.class_names
         )

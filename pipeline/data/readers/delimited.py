@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from kernels.errors import InputError
 from pipeline.data.readers.layout import find_layout, ragged, records
-from pipeline.data.spelling import MISSING
+from pipeline.data.spelling import MISSING, counted
 from pipeline.data.table import Reading, Table, row_text
 
 Types = dict[str, Any] | None  # Arrow's, by a column's position
@@ -37,7 +37,7 @@ def read(content: bytes, source: str, reading: Reading) -> Table:
         _refuse_totals(table)
     table.is_decimal_given = reading.decimal is not None
     if layout.titles:
-        table.notes.append(f"Skipped {layout.titles} line(s) of text above the table in {source}.")
+        table.notes.append(f"Skipped {counted(layout.titles, 'line')} of text above the table in {source}.")
     return table
 
 

@@ -4,6 +4,7 @@ Importing this module does not import CuPy.
 """
 
 import functools
+import operator
 import threading
 import types
 import warnings
@@ -16,7 +17,8 @@ from kernels.backends.base import Backend, Names
 from kernels.portable import Array
 
 WARP = 32
-BLOCK = 128  # four teams a block, so that 528 teams reach all the multiprocessors of an H100
+BLOCK = 128
+FEW_THREADS = 132 * BLOCK  # fewer go in blocks of one warp, to reach all the multiprocessors of an H100
 RESIDENT_BLOCKS = 8  # on each multiprocessor. It limits registers, so that 4,096 teams run at once
 MAX_BLOCKS = 1 << 20  # past this, threads take several items each
 PRELUDE = Path(__file__).with_name("cuda_prelude.h")
@@ -54,9 +56,10 @@ class Kernel:
         self._loaded: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> None:
-        blocks = -(-arguments[0].__index__() * self._threads_per_item // BLOCK)
-        if blocks <= 0:
+        threads = operator.index(arguments[0]) * self._threads_per_item
+        if threads <= 0:
             return
+        block = WARP if threads < FEW_THREADS else BLOCK
         values, signature = [], []
         for value in arguments:
             if isinstance(value, self._xp.ndarray):
@@ -66,7 +69,7 @@ class Kernel:
                 kind = value.dtype
             values.append(value)
             signature.append(kind)
-        self._load(tuple(signature))((min(blocks, MAX_BLOCKS),), (BLOCK,), tuple(values))
+        self._load(tuple(signature))((min(-(-threads // block), MAX_BLOCKS),), (block,), tuple(values))
 
     def _scalar(self, value: Any) -> np.generic:
         if isinstance(value, np.generic):
@@ -126,7 +129,7 @@ class Cuda(Backend):
 
 
 def library() -> Any:
-    import cupy
+    import cupy.cublas  # CuPy does not import it by itself
 
     return cupy
 

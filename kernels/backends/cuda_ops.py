@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import cupy as xp
-import cupy.cublas  # CuPy does not import it by itself
 import numpy as np
 from cupyx.jit import _cuda_types
 from cupyx.jit._internal_types import BuiltinFunc, Data
 
-from kernels.backends.cuda import BLOCK, WARP
-from kernels.portable import Array, Real, absolute, driver, inline
+from kernels.backends.cuda import WARP
+from kernels.portable import Real, absolute, inline
 
 
 class Expression(BuiltinFunc):
@@ -30,21 +28,17 @@ class Expression(BuiltinFunc):
         return Data(f"static_cast<{kind}>({code})", kind)
 
 
-thread = Expression(f"blockIdx.x * {BLOCK}u + threadIdx.x", np.int64)
-threads = Expression(f"gridDim.x * {BLOCK}u", np.int64)
-team = Expression(f"blockIdx.x * {BLOCK // WARP}u + threadIdx.x / {WARP}u", np.int64)
-teams = Expression(f"gridDim.x * {BLOCK // WARP}u", np.int64)
+thread = Expression("blockIdx.x * blockDim.x + threadIdx.x", np.int64)
+threads = Expression("gridDim.x * blockDim.x", np.int64)
+team = Expression(f"(blockIdx.x * blockDim.x + threadIdx.x) / {WARP}u", np.int64)
+teams = Expression(f"gridDim.x * blockDim.x / {WARP}u", np.int64)
 member = Expression(f"threadIdx.x % {WARP}u", np.int64)
 members = Expression(f"{WARP}", np.int64)
 
 # Every member of the team must reach these.
 team_sync = Expression("(__syncwarp(), 0)", np.int32)
-from_member = Expression("__shfl_sync(0xffffffffu, {0}, int{1})")  # (value, member): that member's value
-team_any = Expression("__any_sync(0xffffffffu, {0})", np.bool_)
-team_ballot = Expression("__ballot_sync(0xffffffffu, {0})", np.uint32)  # bit i is member i's condition
 _from_partner = Expression("__shfl_xor_sync(0xffffffffu, {0}, int{1})")
 
-popcount = Expression("__popcll({0})", np.int64)
 trailing_zeros = Expression("__ffsll({0}) - 1", np.int64)
 _floor = Expression("floor({0})")
 _pow = Expression("pow(double{0}, double{1})", np.float64)
@@ -86,9 +80,3 @@ def power(base: Real, exponent: Real) -> Real:
     else:
         result = _pow(base, exponent)
     return result
-
-
-@driver
-def multiply_add(a: Array, b: Array, out: Array, alpha: Real, beta: Real) -> None:
-    """out = alpha·ab + beta·out in one cuBLAS call. Pass transposes as `.T`: they are not copied."""
-    xp.cublas.gemm("N", "N", a, b, out, alpha, beta)

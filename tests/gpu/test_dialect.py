@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from kernels.backends.cuda_probe import add_up_rows
-from kernels.portable import driver, inline, kernel, member, real, team, team_kernel, teams, thread, threads
+from kernels.portable import inline, kernel, member, real, team, team_kernel, teams, thread, threads
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (5, 31), (131, 33), (3, 100)])
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (5, 31), (131, 33), (3, 100), (531, 2)])
 def test_teams_add_rows_at_sizes_that_do_not_divide_a_block(backend, rows, columns):
     table = np.random.default_rng(0).integers(-9, 9, (rows, columns)).astype(np.float32)
     sums = backend.xp.empty(rows, np.float32)
@@ -88,9 +88,6 @@ def apply_in_teams(count, values, out):
     ("name", "expected"),
     [
         ("team_max", max),
-        ("team_any", any),
-        ("team_ballot", lambda row: sum(1 << n for n, value in enumerate(row) if value)),
-        ("popcount", np.bitwise_count),
         ("trailing_zeros", lambda row: [(int(value) & -int(value)).bit_length() - 1 for value in row]),
     ],
 )
@@ -102,17 +99,3 @@ def test_operations_across_a_team_and_on_bits(gpu, name, expected):
     out = gpu.xp.empty((6, 32), np.int64)
     gpu.bind(apply_in_teams, operation=getattr(cuda_ops, name))(6, gpu.xp.asarray(values), out)
     assert np.array_equal(gpu.to_host(out), [np.broadcast_to(expected(row), 32) for row in values])
-
-
-@driver
-def subtract_gram(table, out):
-    operation(table.T, table, out, -1.0, 2.0)
-
-
-def test_a_driver_multiplies_and_adds_in_place(gpu):
-    from kernels.backends.cuda_ops import multiply_add
-
-    table = np.arange(15.0).reshape(5, 3)
-    out = gpu.xp.ones((3, 3))
-    gpu.bind(subtract_gram, operation=multiply_add)(gpu.xp.asarray(table), out)
-    assert np.array_equal(gpu.to_host(out), 2 - table.T @ table)

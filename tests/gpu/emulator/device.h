@@ -5,7 +5,6 @@
 #define __global__
 #define __launch_bounds__(threads, blocks)
 #define __forceinline__ HOT
-#define __shared__ static
 #define __longlong_as_double(bits) __builtin_bit_cast(double, (long long)(bits))
 #define __double_as_longlong(value) __builtin_bit_cast(long long, double(value))
 #define __int_as_float(bits) __builtin_bit_cast(float, int(bits))
@@ -14,7 +13,7 @@
 
 typedef void (*Body)(void**);
 struct Dim3 { unsigned x; };
-extern Dim3 threadIdx, blockIdx, gridDim;
+extern Dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 // Waits for the whole warp, and returns the value that each lane brought.
 const unsigned long long* meet(unsigned long long value, int line);
@@ -28,19 +27,9 @@ template <class T> T shuffle(T value, int source, int line) {
   __builtin_memcpy(&value, meet(bits, line) + (source & 31), sizeof value);
   return value;
 }
-inline unsigned ballot(bool vote, int line) {
-  const unsigned long long* votes = meet(vote, line);
-  unsigned bits = 0;
-  for (int lane = 0; lane < 32; lane++) bits |= unsigned(votes[lane]) << lane;
-  return bits;
-}
 #define WHOLE_WARP(mask, call) ({ static_assert(mask == 0xffffffffu); call; })
 #define __syncwarp() meet(0, __LINE__)
-#define __shfl_sync(mask, value, lane) WHOLE_WARP(mask, shuffle(value, lane, __LINE__))
 #define __shfl_xor_sync(mask, value, bits) WHOLE_WARP(mask, shuffle(value, threadIdx.x ^ bits, __LINE__))
-#define __ballot_sync(mask, vote) WHOLE_WARP(mask, ballot(vote, __LINE__))
-#define __any_sync(mask, vote) (__ballot_sync(mask, vote) != 0)
-#define __popcll __builtin_popcountll
 #define __ffsll __builtin_ffsll
 
 #define UNARY(name) \

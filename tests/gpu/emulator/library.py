@@ -134,6 +134,8 @@ class Library:
     def unwrap(self, value):
         if isinstance(value, np.ndarray):
             raise TypeError("A NumPy array was mixed with device arrays: use xp.asarray.")
+        if isinstance(value, int) and value >= 2**63:
+            raise OverflowError("Give CuPy a NumPy scalar for an integer this large.")
         if isinstance(value, list | tuple):
             return type(value)(map(self.unwrap, value))
         if isinstance(value, DeviceArray):

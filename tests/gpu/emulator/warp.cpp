@@ -6,7 +6,7 @@
 
 #include "device.h"
 
-Dim3 threadIdx, blockIdx, gridDim;
+Dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace {
 constexpr int LANES = 32, FINISHED = 0;
@@ -79,7 +79,7 @@ void out_of_bounds(long long index, int axis, int axes, long long length) {
 
 // Returns a description of the fault, or an empty string.
 extern "C" const char* launch(Body kernel, void** pointers, int blocks, int threads, bool backwards) {
-  body = kernel, arguments = pointers, gridDim.x = blocks, *fault = 0;
+  body = kernel, arguments = pointers, gridDim.x = blocks, blockDim.x = threads, *fault = 0;
   for (lane = 0; lane < LANES && !lanes_exist; lane++) create_lane();
 #ifdef __SSE__
   unsigned modes = __builtin_ia32_stmxcsr();

@@ -93,9 +93,13 @@ class Key:
         raise InputError(f"{name}={value} is not allowed: set {name} to {self.accepted()}.")
 
 
-@functools.cache
 def keys_of(options: type) -> dict[str, Key]:
     """The user-facing keys of an options class, in declaration order."""
+    return _keys_of(options)
+
+
+@functools.cache
+def _keys_of(options: type) -> dict[str, Key]:
     hints = typing.get_type_hints(options)
     keys = {}
     for field in dataclasses.fields(options):
@@ -119,7 +123,7 @@ class Options:
     @classmethod
     def checked(cls, group: str, /, **values: Any) -> typing.Self:
         """An instance from unchecked values; errors call the keys `group.key`."""
-        keys = keys_of(typing.cast(type, cls))
+        keys = keys_of(cls)
         options = cls(**{key: keys[key].clean(f"{group}.{key}", value) for key, value in values.items()})
         options.check()
         return options

@@ -141,7 +141,7 @@ def _interval(dotted: str, key: Key, value: Mapping[str, Any]) -> Interval:
 
 def branches_of(group: str, entries: list[Mapping[str, Any]]) -> list[Branch]:
     """A group's options, each knowing which of its keys get a column."""
-    branches = []
+    branches: list[Branch] = []
     for entry in entries:
         values = dict(entry)
         branch = Branch.parse(group, schema.option_named(group, values.pop("name")), values)

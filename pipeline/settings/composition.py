@@ -111,7 +111,7 @@ def _options_of(group: str, tree: Config, chosen: list[Config] | None) -> list[C
 
 
 def _flat(tree: Config) -> Config:
-    flat = {}
+    flat: Config = {}
     for name, value in tree.items():
         if name in SECTIONS and isinstance(value, dict):
             flat |= {f"{name}.{key}": inner for key, inner in value.items()}

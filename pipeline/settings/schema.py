@@ -42,7 +42,12 @@ SWEPT_GROUPS: dict[str, Mapping[str, type[Options]]] = {
     "data": SOURCES,
     "concept": CONCEPTS,
 }
-GROUPS = SWEPT_GROUPS | {"search": SEARCHES, "executor": EXECUTORS, "tracking": TRACKERS}
+GROUPS: dict[str, Mapping[str, type[Options]]] = {
+    **SWEPT_GROUPS,
+    "search": SEARCHES,
+    "executor": EXECUTORS,
+    "tracking": TRACKERS,
+}
 SECTIONS: dict[str, type[Options]] = {"pac": PacOptions, "report": ReportOptions, "trace": TraceOptions}
 
 

@@ -107,7 +107,7 @@ class Contest:
         learners = [self._resolved(corners.build(point, scope)) for point in corners.grid()]
         if self.metric == "log_loss" and not any(map(self._gives_probabilities, learners)):
             raise InputError(
-                f"learner={learners[0].name} gives no probabilities with these settings, so it has no log loss: "
+                f"learner={learners[0].name} gives no probabilities here, so it has no log loss: "
                 "use the logistic or softmax loss, or rank by search.metric=auc."
             )
 
@@ -117,4 +117,4 @@ class Contest:
 
 
 def _is_small(file: Dataset, options: DataOptions) -> bool:
-    return 25 <= file.rows < _CROSS_VALIDATE_BELOW and options.validation > 0
+    return 10 <= file.rows < _CROSS_VALIDATE_BELOW and options.validation > 0

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -55,7 +56,7 @@ class Sweep:
         only_file = self.contests[0].repeats[0].file if len(files) == 1 else None
         self.data_hash = only_file.hash if only_file else hashlib.sha256(keys.encode()).hexdigest()
         datasets = files.values() or [self.contests[0].repeats[0].dataset][: len(self.contests) == 1]
-        self.notes = [note for dataset in datasets for note in dataset.notes]
+        self.notes = list(dict.fromkeys(note for dataset in datasets for note in dataset.notes))
 
     def _suitable(self, contest: Contest) -> list[Branch]:
         """The learners to try. Only paclab's own choices are dropped for not suiting the data."""
@@ -86,11 +87,11 @@ class Sweep:
             raise InputError(
                 f"search.trials makes {trials * copies:,} settings, past the limit of {MAX_SETTINGS:,}."
             )
-        count = trials or sum(branch.size for branch in study.learners)
+        count = trials or math.fsum(branch.size for branch in study.learners)
         fits = count * len(study.dtypes) * sum(len(all_folds(contest)) for contest in self.contests)
         if MAX_FITS < fits < np.inf:
             raise InputError(
-                f"Settings, seeds and folds make {fits:,} fits, past the limit of {MAX_FITS:,}: use fewer."
+                f"Settings, seeds and folds make {fits:,.0f} fits, past the limit of {MAX_FITS:,}: use fewer."
             )
         if study.settings and not study.automatic:
             return [self.contests[each.problem.index].resolved(each) for each in study.settings]
@@ -150,7 +151,8 @@ class Sweep:
                 wanted += [(setting, repeat, fold) for setting in own for repeat, fold in all_folds(contest)]
         trainer.ensure_models("finalists", wanted)
 
-        problems, notes = [], []
+        problems: list[dict[str, Any]] = []
+        notes: list[str] = []
         for position, contest in enumerate(self.contests):
             own, final = finalists[position], final_fits[position]
             ranked = rankings[position] = rankings[position].join(winner.gaps(contest, own, trainer))
@@ -159,7 +161,7 @@ class Sweep:
                 path = "model.npz" if len(self.contests) == 1 else f"models/{position}.npz"
                 crowned = winner.crown(contest, final[0], fitted, final[1], folder, path)
                 crowned |= {"label": tables.label(own[0]), "score": float(ranked["score"].iloc[0])}
-                notes += wording.caveats(contest, own[0], self.branches[position], ranked)
+                notes += wording.caveats(contest, trainer.settings, self.branches[position], ranked)
             data = contest.repeats[0].dataset.describe()
             problems.append(
                 {"index": position, "axes": contest.problem.axes, "data": data, "winner": crowned}

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import special
 
 from kernels.learners import Learner
-from kernels.metrics import metric_of_scores
+from kernels.metrics import metric_of_scores, predictions
 from pipeline.data import Dataset
 
 _BLOCKS = 40
 _TAIL = 0.025
-_RANGES = {"mse": (0, np.inf), "log_loss": (0, np.inf), "r2": (-np.inf, 1)}
+_UNBOUNDED = ("mse", "log_loss", "r2")  # the other metrics lie between 0 and 1
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,57 @@ def around(estimate: float, left_out: np.ndarray) -> tuple[float, float]:
     return estimate - reach, estimate + reach
 
 
-def test_interval(metric: str, test: Scored, dataset: Dataset) -> tuple[float, float] | None:
-    """Clopper and Pearson's exact interval for a plain error rate, and the jackknife's otherwise."""
+def gap_interval(metric: str, gap: float, left_out: np.ndarray, rows: int) -> tuple[float, float]:
+    """For a difference between two models, from its leave-one-out values."""
+    low, high = around(gap, left_out)
+    if metric in _UNBOUNDED or np.isnan(low):
+        return low, high
+    if high - low < 1e-12:  # models that never disagreed may still do so, up to the rule of three
+        low, high = gap - 3 / rows, gap + 3 / rows
+    return max(low, -1), min(high, 1)
+
+
+def _proportion(hits: np.ndarray) -> np.ndarray:
+    """The share of hits, and the ends of Clopper and Pearson's exact interval."""
+    yes, no = hits.sum(), (~hits).sum()
+    low = special.betaincinv(yes, no + 1, _TAIL) if yes else 0.0
+    return np.array([hits.mean(), low, special.betaincinv(yes + 1, no, 1 - _TAIL) if no else 1.0])
+
+
+def _from_counts(metric: str, test: Scored) -> tuple[float, float] | None:
+    """An interval for unweighted, independent rows, where the metric is built from proportions."""
+    predicted = predictions(test.learner, test.scores, test.classes)
+    right = predicted == test.y
+    if metric == "error":
+        return tuple(_proportion(~right)[1:])
+    if metric == "balanced_accuracy":  # each class's reach is added in squares (Zou and Donner's MOVER)
+        recall, low, high = np.transpose([_proportion(right[test.y == each]) for each in np.unique(test.y)])
+        below, above = (np.linalg.norm(end - recall) / len(recall) for end in (low, high))
+        return recall.mean() - below, recall.mean() + above
+    positive = (predicted == 1) | (test.y == 1)
+    if metric == "f1" and test.classes == 2 and positive.any():  # F1 is 2J/(1 + J), for this proportion J
+        return tuple(2 * end / (1 + end) for end in _proportion(right[positive])[1:])
+    return None
+
+
+def _from_jackknife(metric: str, test: Scored, dataset: Dataset) -> tuple[float, float] | None:
+    """On a logit or log scale, where a metric's errors are nearly symmetric and it has no bound to cross."""
     estimate = test.metric(metric)
-    if metric == "error" and test.weights is None and dataset.groups is None:
-        wrong = round(estimate * len(test.y))
-        right = len(test.y) - wrong
-        low = special.betaincinv(wrong, right + 1, _TAIL) if wrong else 0.0
-        return float(low), float(special.betaincinv(wrong + 1, right, 1 - _TAIL) if right else 1.0)
-    low, high = around(estimate, leave_one_out(metric, [test], blocks_of(dataset, test.rows)))
-    if not high - low > 1e-12 * abs(estimate):  # a perfect score shows no spread, which is not certainty
+    reach = around(0, leave_one_out(metric, [test], blocks_of(dataset, test.rows)))[1]
+    if not reach > 1e-12 * abs(estimate):  # a perfect score shows no spread, which is not certainty
         return None
-    least, most = _RANGES.get(metric, (0, 1))
-    return float(max(low, least)), float(min(high, most))
+    both_ways = np.array([-reach, reach])
+    if metric not in _UNBOUNDED:
+        return tuple(special.expit(special.logit(estimate) + both_ways / (estimate * (1 - estimate))))
+    if metric == "r2":
+        return tuple(1 - (1 - estimate) * np.exp(-both_ways / (1 - estimate)))
+    return tuple(estimate * np.exp(both_ways / estimate))
+
+
+def test_interval(metric: str, test: Scored, dataset: Dataset) -> tuple[float, float] | None:
+    """From counts where it can be, else by the jackknife. Weighted or grouped rows get both, joined."""
+    found = [_from_counts(metric, test)]
+    if not found[0] or test.weights is not None or dataset.groups is not None:
+        found.append(_from_jackknife(metric, test, dataset))
+    ends = [end for interval in found if interval for end in interval]
+    return (float(min(ends)), float(max(ends))) if ends else None

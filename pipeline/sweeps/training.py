@@ -157,14 +157,14 @@ def plan(
 
     A shard returns its best model, and as many more as fit in `kept_bytes` for each of its settings.
     """
-    groups: dict[Hashable, list[Setting]] = {}
+    groups: dict[tuple[Form, str, int | None, Hashable], list[Setting]] = {}
     for setting in settings:
         learner = setting.learner
         stop_after = max(1, round(learner.epochs * share_of_epochs)) if share_of_epochs < 1 else None
         key = (contest.form(learner), setting.dtype, stop_after, batch_key(learner))
         groups.setdefault(key, []).append(setting)
     batches = []
-    for (form, dtype, stop_after, _), group in groups.items():  # type: ignore[misc]
+    for (form, dtype, stop_after, _), group in groups.items():
         examples = contest.training_examples(group[0].learner)
         model_bytes = 8 * examples.X.shape[1] * (contest.classes if contest.classes > 2 else 1)
         group.sort(key=operator.attrgetter("learner.epochs"))

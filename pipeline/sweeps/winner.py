@@ -66,7 +66,8 @@ def gaps(contest: Contest, finalists: Sequence[Setting], trainer: Trainer) -> pd
     score = trainer.records["score"]
     for index in complete[1:]:
         gap = contest.sign * (score[index] - score[winner])
-        table.loc[index] = [gap, *intervals.around(gap, left_out[index] - left_out[winner])]
+        differences = left_out[index] - left_out[winner]
+        table.loc[index] = [gap, *intervals.gap_interval(contest.metric, gap, differences, len(rows))]
     return table
 
 

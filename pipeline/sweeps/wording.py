@@ -1,6 +1,6 @@
 """A sweep's answer and its caveats, in sentences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -57,16 +57,17 @@ def _why_no_winner(results: pd.DataFrame, metric: str) -> str:
 
 
 def caveats(
-    contest: Contest, winner: Setting, branches: Sequence[Branch], ranked: pd.DataFrame
+    contest: Contest, settings: Mapping[int, Setting], branches: Sequence[Branch], ranked: pd.DataFrame
 ) -> Iterator[str]:
     prefix = f"For {axes_text(contest.problem.axes)}: " if contest.problem.axes else ""
-    for sentence in (*_edges(winner, branches), *_ties(ranked)):
+    tied = [settings[index] for index in ranked.index[ranked["score"] == ranked["score"].iloc[0]]]
+    for sentence in (*_edges(tied, branches), *_ties(ranked)):
         yield prefix + (sentence if prefix else sentence[0].upper() + sentence[1:])
 
 
-def _edges(winner: Setting, branches: Sequence[Branch]) -> Iterator[str]:
-    """Where the best value is at an end of its axis, and the key allows values beyond it."""
-    learner = winner.learner
+def _edges(tied: Sequence[Setting], branches: Sequence[Branch]) -> Iterator[str]:
+    """Where the best value is at an end of its axis, no other does as well, and the key allows more."""
+    winner, learner = tied[0], tied[0].learner
     for branch in branches:
         is_own = type(learner) is branch.options and all(
             value in (None, "auto", getattr(learner, name)) for name, value in branch.fixed.items()
@@ -80,7 +81,8 @@ def _edges(winner: Setting, branches: Sequence[Branch]) -> Iterator[str]:
             else:
                 numbers = [each for each in axis if each is not None]
                 is_low, is_high = value == min(numbers), value == max(numbers)
-            if is_low != is_high and value not in (limits.low, limits.high):
+            as_good = {each.axes.get(f"learner.{name}") for each in tied if each.learner.name == learner.name}
+            if is_low != is_high and as_good == {value} and value not in (limits.low, limits.high):
                 end, further = ("low", "smaller") if is_low else ("high", "larger")
                 yield (
                     f"the best learner.{name}, {value_text(value)}, is at the {end} edge of its range: "

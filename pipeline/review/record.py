@@ -32,8 +32,8 @@ def rows_of(frame: pd.DataFrame) -> list[Row]:
 
 
 def numbers_of(column: pd.Series) -> np.ndarray:
-    """Floats, with NaN for whatever is not a finite number."""
-    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    """Floats, with NaN for nulls and infinities."""
+    values = column.to_numpy(dtype=float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
 
 

@@ -141,7 +141,8 @@ def _curve_metrics(record: Record, curve: pd.DataFrame) -> list[tuple[str, float
 
 def _child(record: Record, row: Row, resolved: Row, curve: list[tuple[str, float, int]]) -> Child:
     axes = {axis.name: row[axis.name] for axis in record.axes}
-    params = {**axes, **{key: value for key, value in resolved.items() if value is not None}}
+    params = {key: value for key, value in resolved.items() if not key.startswith("data.")}
+    params |= {key: value for key, value in axes.items() if value is not None}
     params.update(setting=row["setting"], learner=row["learner"])
     name = row["label"]
     if not record.is_sweep:

@@ -47,7 +47,7 @@ def sweep_folder(path, rates=(0.001, 0.01, 0.1, 1, 10, 100), penalties=(0, 0.000
     folder.write_table("results", results)
     folder.write_table("curves", pd.DataFrame(curves))
     settings = results[["setting", "learner", "learner.lr", "learner.l2"]]
-    folder.write_table("settings", settings.assign(**{"data.label": text, "data.odd[0]": "x" * 7000}))
+    folder.write_table("settings", settings.assign(**{"concept.path": text, "learner.odd[0]": "x" * 7000}))
     folder.write_config({"seed": 0, "data": {"label": text, "drop": [text] * 500}, "tracking": {"uri": None}})
     best = results.loc[results["rank"].idxmin()]
     winner = {

@@ -43,7 +43,8 @@ def run(kind, overrides, path):
         ("pac", f"{PAC} learner=perceptron pac.sizes=[2]", "error failure"),
         (
             "pac",
-            f"{PAC} learner=perceptron learner.ties=positive,sklearn pac.epsilon=0.3,0.001 pac.max_samples=300",
+            f"{PAC} learner=perceptron learner.ties=positive,sklearn "
+            "pac.epsilon=0.3,0.001 pac.max_samples=300",
             "m_vs_epsilon m_by_setting error failure",
         ),
     ],

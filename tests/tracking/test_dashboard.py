@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from tests.review.browser import chromium_page
 from tests.tracking.stores import answers, client_of, free_port, runs_of, wait_until
 
 PACLAB = [sys.executable, "-m", "pipeline"]
+ROOT = str(Path(pipeline.__file__).parents[1])
 DATA = "**bold** <i>x [a](b) www.example.test.csv"
 # Run by every Python process of the sweep. It refuses and records any use of a socket, and notes itself.
 WATCH = """
@@ -37,6 +39,8 @@ sys.addaudithook(watch)
 """
 LOAD = """
 import json, sys, mlflow, pandas
+sys.path = [path for path in sys.path if path != sys.argv[3]]
+sys.modules.update(numba=None, platformdirs=None, hydra=None)  # the model does not ask for these
 model = mlflow.pyfunc.load_model(sys.argv[1])
 predicted = model.predict(pandas.read_csv(sys.argv[2]).iloc[:, 1::-1])["prediction"].tolist()
 print(json.dumps([sys.modules["pipeline"].__file__, predicted]))
@@ -67,10 +71,10 @@ def test_a_local_run_opens_no_connection(home):
 def test_the_winner_loads_in_a_fresh_process_from_its_own_code(home, tmp_path):
     uri = sqlite_uri(home / "mlflow.db")
     (parent,), _ = runs_of(uri, RunFolder(home / "run"))
-    command = [sys.executable, "-c", LOAD, f"runs:/{parent.info.run_id}/model", home / DATA]
+    command = [sys.executable, "-c", LOAD, f"runs:/{parent.info.run_id}/model", home / DATA, ROOT]
     printed = subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"MLFLOW_TRACKING_URI": uri})
     source, predicted = json.loads(printed)
-    assert source != pipeline.__file__
+    assert "paclab.zip" in source
     assert predicted == pipeline.predict(home / "run", home / DATA)["prediction"].tolist()
     assert np.mean(predicted == pd.read_csv(home / DATA)["state"]) > 0.9
 

@@ -68,7 +68,7 @@ def test_a_child_has_its_curve_and_separate_best_and_final_values(sent):
     assert best.data.metrics["val_error"] == pytest.approx(0.1)
     assert best.data.metrics["best_val_error"] == pytest.approx(0.091)
     assert best.data.params["learner.lr"] == "0.1"
-    assert len(best.data.params["data.odd_0_"]) == 6000
+    assert len(best.data.params["learner.odd_0_"]) == 6000
 
 
 def test_a_second_upload_adds_nothing_and_mends_what_a_kill_left(sent):

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pipeline.review.figures.parts import DIVERGED, RULE, Plot, at_top, columns_of, line_styles
+from pipeline.review.figures.parts import DIVERGED, RULE, Plot, Style, at_top, columns_of, line_styles
 from pipeline.review.record import Record
 from pipeline.review.style import GREY, panels, scale
 from pipeline.review.text import printable
 
 MOST_SERIES = 12
+KEY: Style = {"color": GREY}
 
 
 def comparisons(record: Record) -> Iterator[Plot]:
@@ -18,7 +19,10 @@ def comparisons(record: Record) -> Iterator[Plot]:
         rows = table[table["name"] == entry["name"]]
         series = list(rows.groupby("series", sort=False))[:MOST_SERIES]
         styles = line_styles(own["learner"].iloc[0] for _, own in series)
-        legend = [(str(name), style) for (name, _), style in zip(series, styles, strict=True)]
+        legend = [
+            (str(name), {**style, "mfc": "white"}) for (name, _), style in zip(series, styles, strict=True)
+        ]
+        legend += [("measured", {**KEY, "ls": "", "marker": "o", "mfc": "white"}), ("theory", KEY)]
         legend += [("diverged", DIVERGED)] if rows["diverged"].any() else []
         figure, (ax,) = panels(legend=legend)
         for (_, own), style in zip(series, styles, strict=True):
@@ -42,5 +46,4 @@ def comparisons(record: Record) -> Iterator[Plot]:
         scale(ax.xaxis, entry["log_x"])
         scale(ax.yaxis, entry["log_y"] and bool((rows[["measured", "theory"]] > 0).any(axis=None)))
         ax.set(xlabel=printable(entry["x_label"]), ylabel=printable(entry["y_label"]))
-        caption = f"{entry['caption']} Points are measured; lines are theory."
-        yield Plot(entry["name"], entry["title"], caption, figure)
+        yield Plot(entry["name"], entry["title"], entry["caption"], figure)

@@ -95,7 +95,7 @@ def shuffled(index: int, count: int, key: Word) -> int:
     """Where a random permutation of range(count) sends `index`, without storing the permutation.
 
     Odd multipliers and xor-shifts permute the numbers below a power of two; results past `count` go
-    round again.
+    round again. A last rotation makes every place equally likely.
     """
     mask = np.uint64(count - 1)
     for doubling in range(6):
@@ -104,10 +104,11 @@ def shuffled(index: int, count: int, key: Word) -> int:
     outside = True
     while outside:
         for step in range(3):
-            value = (((value ^ (key >> np.uint64(11 * step))) & mask) * np.uint64(0x2C1B3C6D)) & mask
-            value = value ^ (value >> np.uint64(2 + step + step))
+            value = (((value + ((key >> np.uint64(11 * step)) & mask)) & mask) * np.uint64(0x2C1B3C6D)) & mask
+            value = value ^ (value >> np.uint64(1 + step + step))
         outside = value >= np.uint64(count)
-    return np.int64(value)
+    place = np.int64(value + (((key >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)))
+    return place - count if place >= count else place
 
 
 def uniforms(key: Key, trials: np.ndarray, count: int, attempt: int = 0) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -11,6 +12,7 @@ from numba.extending import intrinsic
 from kernels.portable import Array, Real, inline
 
 LANES = 32
+SHORT = 12  # below this, scalar code beats a masked store
 WORD = 64
 _FAST = ("contract", "reassoc", "nsz")
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
@@ -177,7 +179,11 @@ def assign(a: Array, b: Array, factor: Real, length: int) -> None:
 
 @inline
 def add_shifted(a: Array, shift: int, b: Array, start: int, factor: Real, length: int) -> None:
-    _add(a[shift:], b[start:], factor, length)
+    if length < SHORT:
+        for j in range(min(length, SHORT - 1)):
+            a[np.uint64(shift + j)] += factor * b[np.uint64(start + j)]
+    else:
+        _add(a[shift:], b[start:], factor, length)
 
 
 @inline

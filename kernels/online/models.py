@@ -30,7 +30,7 @@ def takes_bits(learner: Learner) -> bool:
     return not learner.loss
 
 
-def _uses_optimizer(learner: Learner) -> bool:
+def uses_optimizer(learner: Learner) -> bool:
     return learner.batch_size != 1 or learner.optimizer != "plain" or learner.l1 > 0
 
 
@@ -50,6 +50,12 @@ def _choices(learner: Learner, task: Task, rows: int) -> list[int]:
         "classes": task.classes,
     }
     return [values[name] for name in layout.CHOICES]
+
+
+def settings_of(learners: Sequence[Learner], task: Task, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each learner's `layout.NUMBERS` and `layout.CHOICES`."""
+    numbers = np.array([[getattr(each, name, 0) for name in layout.NUMBERS] for each in learners], np.float64)
+    return numbers, np.array([_choices(each, task, rows) for each in learners], np.int64)
 
 
 class Models:
@@ -76,7 +82,7 @@ class Models:
         self.count = count if isinstance(learner, Learner) else len(learners)
         self.backend, self.dim, self.real = backend, task.inputs, np.dtype(dtype).type
         self._keep, self._judges = first.keep, judge_passes
-        self._batches = any(map(_uses_optimizer, learners))
+        self._batches = any(map(uses_optimizer, learners))
         self._multiplies = first.update == "multiplicative"
         units = units_of(first, task)
         self._names = first.rules() | {
@@ -91,8 +97,7 @@ class Models:
             "WATCHES_GRADIENT": judge_passes and bool(first.loss),
             "LINE": CACHE_LINE // self.real().itemsize,
         }
-        numbers = np.array([[getattr(each, name, 0) for name in layout.NUMBERS] for each in learners])
-        choices = np.array([_choices(each, task, rows) for each in learners], np.int64)
+        numbers, choices = settings_of(learners, task, rows)
         reach = layout.POWER_RANGE if self._multiplies else 0
         with np.errstate(over="ignore"):
             powers = weight_of(numbers[:, layout.ALPHA, None], np.arange(-reach, reach + 1.0)).astype(

@@ -110,13 +110,13 @@ def cannot_represent(learner: Learner, distribution: Source, concept: Concept | 
     if learner.bias:
         return None
     cut = learner.cut if concept.classes == 2 else 0.0
-    side = _side_of_origin(distribution, concept)
     if isinstance(concept, Disjunction) and concept.monotone and cut > 0:
         return None
-    if side == np.sign(cut) or (side == 0 and cut < 1e-20 and not concept.needs_bits):
+    cut = round(cut, 9)  # the least cut only changes the side of a tie
+    if _side_of_origin(distribution, concept) == np.sign(cut):
         return None
     return (
-        f"Without a bias the threshold is fixed at {round(cut, 9):g}, and the target needs another: "
+        f"Without a bias the threshold is fixed at {cut:g}, and the target needs another: "
         "set learner.bias=true."
     )
 

@@ -60,10 +60,10 @@ class Stream:
         self.dim, self.count = self.task.inputs, len(trials)
         self.targets = None if concept is None else draw_targets(distribution, concept, seed, stream, trials)
         self.shuffle_key = key_for(seed, stream, Purpose.SHUFFLE)
-        self._input_key = key_for(seed, stream, Purpose.INPUTS)
+        self.input_key = key_for(seed, stream, Purpose.INPUTS)
         self._test_key = key_for(seed, stream, Purpose.TEST_INPUTS)
         self._is_clean = False
-        self._label_key = key_for(seed, stream, Purpose.LABELS)
+        self.label_key = key_for(seed, stream, Purpose.LABELS)
         self._buffers: dict[str, Array] = {}
 
     def draw(self, first: int, rows: int) -> Block:
@@ -95,7 +95,7 @@ class Stream:
     def as_test_set(self) -> Self:
         """The same targets on other inputs, without noise, in float64."""
         test = copy.copy(self)
-        test.real, test._input_key, test._is_clean, test._buffers = np.float64, self._test_key, True, {}
+        test.real, test.input_key, test._is_clean, test._buffers = np.float64, self._test_key, True, {}
         vars(test).pop("_labelling_target", None)
         return test
 
@@ -103,25 +103,23 @@ class Stream:
         """Fills in the labels. Inputs that are not bits are drawn on the way, while they are in the cache."""
         assert self.concept is not None
         scores = self._scores(block, first)
-        rule = (
-            "logistic" if self.concept.labels == "softmax" and scores.shape[2] == 1 else self.concept.labels
-        )
-        if self._is_clean or (rule in ("sign", "value") and not self.concept.noise):
-            if scores.shape[2] > 1:
-                block.y[...] = scores.argmax(axis=2)
-            else:
-                block.y[...] = scores[:, :, 0] if rule == "value" else scores[:, :, 0] >= 0
+        if self.label_rule:
+            draw = self.backend.bind(labelling.draw_labels, real=self.real, label_of=self.label_rule)
+            place = self.trials[0], first, *self.label_key
+            draw(self.count, scores, float(self.concept.noise), block.y, *place)
+        elif scores.shape[2] > 1:
+            block.y[...] = scores.argmax(axis=2)
         else:
-            draw = self.backend.bind(labelling.draw_labels, real=self.real, label_of=labelling.RULES[rule])
-            draw(
-                self.count,
-                scores,
-                float(self.concept.noise),
-                block.y,
-                self.trials[0],
-                first,
-                *self._label_key,
-            )
+            block.y[...] = scores[:, :, 0] >= 0 if self.task.classes else scores[:, :, 0]
+
+    @property
+    def label_rule(self) -> Any:
+        """The rule of `labelling` that draws the labels, or None where they are the clean target's."""
+        assert self.concept is not None
+        name = self.concept.labels
+        if self._is_clean or (name in ("sign", "value") and not self.concept.noise):
+            return None
+        return labelling.RULES["logistic" if name == "softmax" and self.task.classes == 2 else name]
 
     def unpacked(self, words: Array) -> Array:
         X = self._buffer("X", (*words.shape[:2], self.dim))
@@ -183,10 +181,10 @@ class Stream:
             self._buffer(n, (self.count, rows * width), np.uint64) for n in ("words", "scratch")
         )
         every_bit = self._buffer("every_bit", (rows, width), np.uint64)
-        every_bit.fill(2**WORD - 1)
+        every_bit.fill(np.uint64(2**WORD - 1))
         every_bit[:, -1] = np.uint64(2 ** (self.dim - WORD * (width - 1)) - 1)
         draw = self.backend.bind(drawing.draw_bits)
-        place = (self.trials[0], first * width, *self._input_key)
+        place = (self.trials[0], first * width, *self.input_key)
         draw(self.count, words, scratch, every_bit.reshape(-1), *self._digits, *place)
         return words.reshape(self.count, rows, width)
 
@@ -209,14 +207,14 @@ class Stream:
         slab = SLAB_ROWS * max(1, SLAB_ROWS // self.dim)
         items = self.count * math.ceil(block.y.shape[1] / slab)
         inputs = block.X, block.X.reshape(self.count, -1)
-        place = self.trials[0], first, *self._input_key
+        place = self.trials[0], first, *self.input_key
         score(items, slab, *inputs, *self._labelling_target, scores, self.real(margin), *place)
         return scores
 
     def _resampled(self, population: Rows, first: int, rows: int) -> Block:
         indices = self._buffer("indices", (self.count, rows), np.int64)
         draw = self.backend.bind(drawing.draw_indices)
-        draw(indices.size, indices, len(population.y), self.trials[0], first, *self._input_key)
+        draw(indices.size, indices, len(population.y), self.trials[0], first, *self.input_key)
         X, y = population.on(self.backend, self.real)
         return Block(self, y.take(indices), floats=X.take(indices, axis=0))
 

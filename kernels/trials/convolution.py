@@ -75,7 +75,7 @@ def _whole_keys(weights: Array, scale: float, keys: Array) -> tuple[float, float
 @inline
 def _list_terms(keys: Array, relevant: Array, terms: Array) -> int:
     """Lists the terms last first. LATER_BITS is the largest power of two that divides all up to there."""
-    listed, bits, key = 0, np.int64(1) << 60, np.int64(1) << 60
+    listed, bits, key = 0, np.int64(FINEST), np.int64(4.0 * FINEST)
     while key > 0:
         team_sync()
         found, repeats = key, 0

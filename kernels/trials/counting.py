@@ -15,7 +15,7 @@ from kernels.rules.losses import squared_loss
 TEST_ERRORS = 1000  # a test set has this many errors at ε, so it measures ε to 3% (one deviation)
 MAX_TEST_ROWS = 10_000_000
 CELLS = {"cpu": 2**19, "cuda": 2**27}  # of scores and inputs at a time
-LEAST_ROWS = 256
+LEAST_ROWS = 128
 
 Examples = tuple[Array, Array, Array]  # X [rows, d] or [T, rows, d], y [1 or T, rows], and each row's mass
 
@@ -27,12 +27,20 @@ def wrong_side(scores: Array, bias: Array, row: int, label: float, cut: float) -
 
 @inline
 def wrong_class(scores: Array, bias: Array, row: int, label: float, cut: float) -> float:
-    top, guess = scores[0, row] + bias[0], 0
-    for unit in range(1, len(scores)):
-        score = scores[unit, row] + bias[unit]
-        guess = unit if score > top else guess
-        top = max(top, score)
-    return 1.0 if np.float64(guess) != label else 0.0
+    return 1.0 if scores[1, row] != label else 0.0
+
+
+@inline
+def _choose_classes(scores: Array, bias: Array) -> None:
+    """Leaves each example's best score in the first row and its class in the second."""
+    top, guess = scores[0], scores[1]
+    for row in range(member(), len(top), members()):
+        first, second = top[row] + bias[0], guess[row] + bias[1]
+        top[row], guess[row] = max(first, second), 1.0 if second > first else 0.0
+    for unit in range(2, len(scores)):
+        for row in range(member(), len(top), members()):
+            score = scores[unit, row] + bias[unit]
+            top[row], guess[row] = max(top[row], score), np.float64(unit) if score > top[row] else guess[row]
 
 
 @inline
@@ -51,6 +59,8 @@ def add_misses(
     per_label_row = count // len(y)
     for model in range(team(), count, teams()):
         own, own_bias, labels = scores[model], bias[model], y[model // per_label_row]
+        if len(own) > 1:
+            _choose_classes(own, own_bias)
         total, squares = 0.0, 0.0
         for row in range(member(), len(mass), members()):
             missed = miss(own, own_bias, row, labels[row], cut)
@@ -109,8 +119,11 @@ def _miss_moments(
     add = stream.backend.bind(add_misses, real=np.float64, **names)
     weights, bias = xp.ascontiguousarray(weights), xp.ascontiguousarray(bias).reshape(-1, units)
     sums = xp.zeros((trials * each, 2))
+    space = xp.empty(bias.size * _rows_at_once(stream, bias))
     for X, y, mass in blocks:
-        scores = weights.reshape(*X.shape[:-2], -1, stream.dim) @ X.swapaxes(-1, -2)
+        rows = weights.reshape(*X.shape[:-2], -1, stream.dim)
+        scores = space[: bias.size * len(mass)].reshape(*rows.shape[:-1], -1)
+        xp.matmul(rows, X.swapaxes(-1, -2), out=scores)
         add(len(sums), scores.reshape(len(sums), units, -1), bias, y, mass, float(learner.cut), sums)
     return sums.T.reshape(2, trials, each)
 

@@ -14,7 +14,7 @@ import functools
 
 import numpy as np
 
-from kernels.linalg import angle, norm
+from kernels.linalg import angle, inner, norm
 from kernels.portable import (
     Array,
     exp,
@@ -123,10 +123,10 @@ def halfspace_errors(stream: Stream, weights: Array, bias: Array, cut: float) ->
         wrong, occurs = (weights * ends + bias[..., None] >= cut) != (truth >= 0), xp.abs(truth) >= margin
         return (wrong & occurs).sum(axis=2) / occurs.sum(axis=2)
     weights = stream.whitened(weights)
-    length, target_length = norm(weights), norm(target)
+    length, target_length = xp.sqrt(inner(weights, weights)), norm(target)
     is_constant = length == 0
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        between = angle(weights, target)
+        between = xp.where(is_constant, np.pi / 2, angle(weights + is_constant[..., None], target))
         b = xp.where(is_constant, xp.where(bias >= cut, -FAR, FAR), xp.clip((cut - bias) / length, -FAR, FAR))
     a = -target_bias / target_length
     if not margin and not bool(a.any()) and not bool(bias.any()) and cut < 1e-20:
@@ -149,4 +149,4 @@ def excess_risks(stream: Stream, weights: Array, bias: Array) -> Array:
     gap = stream.whitened(weights) - target
     variance = 1.0 if isinstance(stream.distribution, Gaussian) else space.variance
     shift = bias - target_bias + (space.mean * gap.sum(axis=2) if space.mean else 0)
-    return variance * norm(gap) ** 2 + shift**2
+    return variance * inner(gap, gap) + shift**2

@@ -16,6 +16,8 @@ from kernels.problems.distributions import Boolean, Rows, Source, Sphere
 from kernels.problems.problem import space_of, task_of
 from kernels.problems.stream import Stream
 from kernels.separation import separable_prefixes, signed_points
+from kernels.trials.abreast import abreast, can_run_abreast
+from kernels.trials.counting import CELLS
 from kernels.trials.planning import check_trials, trials_at_once
 from kernels.trials.results import Recorder, Trials
 from kernels.trials.scoring import bound_level, errors_of, method_of
@@ -32,15 +34,18 @@ CONSTANT_TEST_ROWS = 2000
 Training = Callable[[Stream, dict[int, Learner], Sequence[int]], Iterator[Snapshot]]
 
 
-def _training_of(learner: Learner) -> Training:
+def _training_of(learner: Learner, distribution: Source, concept: Concept | None, device: str) -> Training:
+    if device == "cpu" and can_run_abreast(learner, distribution, concept):
+        return abreast
     if learner.update == "closed_form":
         return in_closed_form
     return in_passes if needs_each_size_apart(learner) else in_one_pass
 
 
 def _batches(trials: range, most: int) -> Iterator[slice]:
-    """As few as possible, of even size."""
+    """As few as possible, of even size, in whole vectors where they are large enough."""
     size = math.ceil(len(trials) / math.ceil(len(trials) / most))
+    size += -size % 16 if size > 8 else 0
     return (slice(first, first + size) for first in range(0, len(trials), size))
 
 
@@ -67,8 +72,10 @@ def run_trials(
     levels = [bound_level(learner, distribution, concept, delta) for learner in learners]
     methods = [method_of(learner, distribution, concept) for learner in learners]
     result = Trials.blank(levels, methods, len(trials), len(sizes))
-    for number, training in enumerate(dict.fromkeys(map(_training_of, learners))):
-        group = {index: each for index, each in enumerate(learners) if _training_of(each) is training}
+    groups: dict[Training, dict[int, Learner]] = {}
+    for index, learner in enumerate(learners):
+        groups.setdefault(_training_of(learner, distribution, concept, backend.kind), {})[index] = learner
+    for number, (training, group) in enumerate(groups.items()):
         real = np.float64 if training is in_closed_form else np.dtype(dtype).type
         most = trials_at_once(list(group.values()), task_of(distribution, concept), sizes, backend.kind)
         for batch in _batches(trials, most):
@@ -87,28 +94,20 @@ def run_trials(
 
 
 def _constant_errors(stream: Stream) -> np.ndarray:
-    xp, classes, population = stream.backend.xp, stream.task.classes, stream.distribution
-    if isinstance(population, Rows):
-        return (
-            population.y.var()
-            if classes == 0
-            else 1 - np.bincount(population.y.astype(int)).max() / len(population.y)
-        )
+    xp, classes, source = stream.backend.xp, stream.task.classes, stream.distribution
+    if isinstance(source, Rows):
+        return 1 - np.bincount(source.y.astype(int)).max() / len(source.y) if classes else source.y.var()
+    if classes > 2:
+        counts = xp.zeros((stream.count, classes))
+        rows = 1 + CELLS[stream.backend.kind] // (stream.count * (stream.dim + classes))
+        for block, *_ in stream.as_test_set().pieces([CONSTANT_TEST_ROWS], rows):
+            counts += (block.y[:, None] == xp.arange(classes)[:, None]).sum(axis=2)
+        return 1 - stream.backend.to_host(counts).max(axis=1) / CONSTANT_TEST_ROWS
+    zeros = xp.zeros((stream.count, 1, 1, stream.dim))
     if classes == 0:
         weights, bias = stream.target
-        mean = bias + space_of(population, stream.concept).mean * weights.sum(axis=2)
-        return errors_of(stream, LeastSquares(), xp.zeros_like(weights)[:, None], mean[:, None], 0.1, 0.05)[
-            1, :, 0
-        ]
-    if classes > 2:
-        blocks = stream.as_test_set().pieces(
-            [CONSTANT_TEST_ROWS], 1 + 2**20 // (stream.count * (stream.dim + classes))
-        )
-        counts = np.zeros((stream.count, classes))
-        for block, *_ in blocks:
-            counts += [np.bincount(y, minlength=classes) for y in stream.backend.to_host(block.y).astype(int)]
-        return 1 - counts.max(axis=1) / CONSTANT_TEST_ROWS
-    zeros = xp.zeros((stream.count, 1, 1, stream.dim))
+        mean = bias + space_of(source, stream.concept).mean * weights.sum(axis=2)
+        return errors_of(stream, LeastSquares(), zeros, mean[:, None], 1.0, 0.05)[1, :, 0]
     always_one = errors_of(stream, Perceptron(), zeros, zeros[..., 0], 1.0, 0.05)[1, :, 0]
     return np.minimum(always_one, 1 - always_one)
 

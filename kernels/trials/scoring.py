@@ -3,6 +3,7 @@
 import numpy as np
 
 from kernels.learners.base import Learner
+from kernels.linalg import inner
 from kernels.portable import Array
 from kernels.problems.concepts import Concept, ConceptFile, Logical
 from kernels.problems.distributions import Boolean, Rows, Source
@@ -57,7 +58,7 @@ def errors_of(
     """
     backend, xp = stream.backend, stream.backend.xp
     with np.errstate(over="ignore", invalid="ignore"):
-        sound = (xp.abs(weights.sum(axis=3)) + xp.abs(bias) < DIVERGED).all(axis=2)
+        sound = (inner(weights, weights) + bias**2 < DIVERGED**2).all(axis=2)
     if not bool(sound.all()):
         weights, bias = xp.where(sound[..., None, None], weights, 0), xp.where(sound[..., None], bias, 0)
     if stream.task.classes == 2 and bias.shape[2] == 2:

@@ -64,7 +64,10 @@ def in_one_pass(stream: Stream, learners: dict[int, Learner], sizes: Sequence[in
 
 
 def in_closed_form(stream: Stream, learners: dict[int, Learner], sizes: Sequence[int]) -> Iterator[Snapshot]:
-    for fits in LeastSquares(stream, _block_rows(stream, False)).fits(list(learners.values()), sizes):
+    block_rows = max(
+        _block_rows(stream, False), 2 * stream.dim
+    )  # or adding up the sums costs more than making them
+    for fits in LeastSquares(stream, block_rows).fits(list(learners.values()), sizes):
         for index, rows in zip(learners, fits, strict=True):
             yield Snapshot(index, rows[:, :, 1:], rows[:, :, 0])
 

@@ -24,7 +24,7 @@ class LocalCluster:
 
     def __init__(self, home: Path) -> None:
         self._environment = private_environment(home) | {"PACLAB_CACHE_DIR": str(cache_folder())}
-        self._cluster = Cluster(shutdown_at_exit=False)
+        self._cluster: Any = Cluster(shutdown_at_exit=False)
 
     @property
     def address(self) -> str:

@@ -30,7 +30,7 @@ def submit(client: JobSubmissionClient, folder: str, arguments: list[str]) -> st
             shutil.copytree(ROOT / source, Path(upload, target), ignore=shutil.ignore_patterns("__pycache__"))
         return client.submit_job(
             entrypoint=f"mkdir -p -- {place} && cd -- {place} && exec {shlex.join(command)}",
-            runtime_env={"py_modules": [f"{upload}/kernels", f"{upload}/pipeline"]},
+            runtime_env={"working_dir": upload},
         )
 
 

@@ -17,7 +17,7 @@ from pipeline.execution.worker import batches
 
 ATTEMPTS = 3  # for a shard that raises
 LOST_WORKERS = 5  # for a shard whose worker dies, which is seldom the shard's doing
-COMMON_FAULT = 8  # failed shards, with none finished, that stop the run
+PROBES = 8  # shards whose failure, with none finished, stops the run
 POLL_SECONDS = 0.1
 
 
@@ -29,6 +29,7 @@ class ShardRunner:
         self.computed = 0  # shards that were not in the journal already
         self.stop = threading.Event()  # set from another thread to abandon the run
         self._failed_before = set(failed_before)  # their failing again says nothing about the others
+        self._tries: collections.Counter[tuple[str, bool]] = collections.Counter()
         self._executor = executor
         self._journal = journal
 
@@ -57,42 +58,37 @@ class ShardRunner:
         return self._journal.read(shard.key)
 
     def _finish(self, stage: str, waiting: collections.deque[Batch], progress: Progress) -> None:
-        tries: collections.Counter[tuple[str, bool]] = collections.Counter()
-        computed, failed = self.computed, 0
+        computed, probes, has_probed = self.computed, self._probes(waiting), False
         while waiting or self._executor.in_flight:
             if self.stop.is_set():
                 raise Stopped
             nothing_works = self.computed == computed
-            if not (nothing_works and failed >= COMMON_FAULT):
+            if not (nothing_works and probes and probes <= self.failures.keys()):
                 self._executor.start(waiting)
             elif not self._executor.in_flight:  # a slow success may still have been on its way
-                raise self._common_fault(failed)
+                raise RunError(
+                    f"Stopped early: {PROBES} shards from across the plan failed, and none finished. "
+                    f"One of them:\n{self.failures[min(probes)]['traceback'].rstrip()}"
+                )
             for outcome in self._executor.collect(POLL_SECONDS):
-                shard = outcome.batch[0]
-                if outcome.result is None:
-                    waiting.appendleft(outcome.batch)
-                elif not isinstance(outcome.result, str):
+                if isinstance(outcome.result, list):
                     self._record(stage, outcome, outcome.result, progress)
-                elif len(outcome.batch) > 1:
-                    waiting.extendleft([one] for one in outcome.batch if not self._is_settled(one))
-                else:
-                    tries[shard.key, outcome.worker_lost] += 1
-                    limit = LOST_WORKERS if outcome.worker_lost else ATTEMPTS
-                    if tries[shard.key, outcome.worker_lost] < limit:
-                        waiting.appendleft(outcome.batch)
-                        continue
-                    self.failures[shard.key] = {
-                        "shard": shard.key,
-                        "stage": stage,
-                        "settings": [int(setting) for setting in shard.settings],
-                        "traceback": outcome.result,
-                    }
-                    progress.advance(shard)
-                    failed += shard.key not in self._failed_before
-                    if nothing_works:
-                        # Neighbours tend to share a fault; golden-ratio jumps sample the whole stage.
-                        waiting.rotate(round(0.382 * len(waiting)))
+                    continue
+                waiting.extendleft(self._retries(stage, outcome, progress))
+                if nothing_works and not has_probed:
+                    has_probed = True
+                    waiting = collections.deque(
+                        sorted(waiting, key=lambda batch: probes.isdisjoint(shard.key for shard in batch))
+                    )
             progress.draw()
+
+    def _probes(self, waiting: Iterable[Batch]) -> set[str]:
+        """Shards that stand for the stage. They are evenly spaced, since neighbours tend to share a fault."""
+        shards = (shard for batch in waiting for shard in batch if not self._is_settled(shard))
+        keys = [shard.key for shard in shards if shard.key not in self._failed_before]
+        if len(keys) <= PROBES:
+            return set()
+        return {keys[(len(keys) - 1) * step // (PROBES - 1)] for step in range(PROBES)}
 
     def _record(self, stage: str, outcome: Outcome, results: list[Arrays], progress: Progress) -> None:
         for shard, arrays in zip(outcome.batch, results, strict=True):
@@ -101,12 +97,26 @@ class ShardRunner:
                 self.computed += 1
                 progress.advance(shard)
 
-    def _common_fault(self, count: int) -> RunError:
-        last = next(reversed(self.failures.values()))["traceback"].rstrip()
-        return RunError(
-            f"Stopped early: {count} shards from across the plan failed, and none finished. "
-            f"The last of them:\n{last}"
-        )
+    def _retries(self, stage: str, outcome: Outcome, progress: Progress) -> list[Batch]:
+        """What to run in place of a batch that gave no result."""
+        if outcome.result is None:
+            return [outcome.batch]
+        if len(outcome.batch) > 1:
+            return [[shard] for shard in outcome.batch if not self._is_settled(shard)]
+        (shard,) = outcome.batch
+        if self._is_settled(shard):  # it ran again only for its batch-mates' sake
+            return []
+        self._tries[shard.key, outcome.worker_lost] += 1
+        if self._tries[shard.key, outcome.worker_lost] < (LOST_WORKERS if outcome.worker_lost else ATTEMPTS):
+            return [outcome.batch]
+        self.failures[shard.key] = {
+            "shard": shard.key,
+            "stage": stage,
+            "settings": [int(setting) for setting in shard.settings],
+            "traceback": outcome.result,
+        }
+        progress.advance(shard)
+        return []
 
 
 @contextlib.contextmanager

@@ -14,6 +14,7 @@ from typing import Any, Self, TypeVar
 
 from pipeline.execution.choice import open_executor
 from pipeline.execution.console import say, warn
+from pipeline.execution.environment import overlaid
 from pipeline.execution.errors import RunError
 from pipeline.execution.executor import Executor
 from pipeline.execution.journal import Journal
@@ -102,7 +103,8 @@ class Attempt:
 
     def load(self) -> Any:
         def build() -> Any:
-            self._workers.enter_context(one_blas_thread())
+            with overlaid():  # importing threadpoolctl sets a variable
+                self._workers.enter_context(one_blas_thread())
             return experiment_for(self.study)
 
         experiment = self.timed("load", build)

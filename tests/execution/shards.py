@@ -22,7 +22,7 @@ class Square(Shard):
 
     @property
     def cost(self):
-        return 1.0
+        return 0.01
 
     @property
     def fusion_key(self):

@@ -142,6 +142,7 @@ def test_fractional_gpu_workers_keep_their_process_and_can_have_cpus_beside_them
 
     class Cardless(actor.Worker):
         def __init__(self):
+            super().__init__()
             self._device = "cpu"
 
     monkeypatch.setattr(actor, "_ACTOR", ray.remote(Cardless))

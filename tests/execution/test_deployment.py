@@ -50,6 +50,7 @@ def test_compose_publishes_on_loopback_only_and_has_no_secret_of_its_own():
         assert secrets and all(re.fullmatch(r"\$\{\w+:\?.*\}", value) for value in secrets), name
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 @pytest.mark.parametrize("name", ["head", "worker", "gpu-worker", "mlflow"])
 def test_the_services_commands_parse(name):
     from mlflow.cli import server

@@ -7,7 +7,7 @@ import pytest
 from pipeline.execution import progress
 from pipeline.execution.errors import RunError
 from pipeline.execution.journal import Journal
-from pipeline.execution.runner import ATTEMPTS, COMMON_FAULT, ShardRunner, local_runner
+from pipeline.execution.runner import ATTEMPTS, PROBES, ShardRunner, local_runner
 from pipeline.execution.threads import Threads
 from tests.execution.shards import squares, values
 
@@ -55,7 +55,7 @@ def test_a_fault_common_to_all_shards_stops_the_run_early(tmp_path):
     shards = squares(tmp_path, 500, faulty=range(500))
     with pytest.raises(RunError, match=r"(?s)none finished.*no square"):
         run(tmp_path, shards)
-    assert sum(bool(shard.tries()) for shard in shards) <= 3 * COMMON_FAULT
+    assert sum(bool(shard.tries()) for shard in shards) <= 3 * PROBES
 
 
 def test_shards_that_fail_again_on_resume_are_no_common_fault(tmp_path):
@@ -68,10 +68,10 @@ def test_shards_that_fail_again_on_resume_are_no_common_fault(tmp_path):
         assert values(ShardRunner(executor, journal, failures).run("train", shards)) == [0] + [None] * 29
 
 
-@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("workers", [1, 16])
 def test_a_fault_in_most_of_the_plan_lets_the_rest_finish(tmp_path, workers):
-    results, _ = run(tmp_path, squares(tmp_path, 100, faulty=range(75)), workers)
-    assert results == [None] * 75 + [n * n for n in range(75, 100)]
+    results, _ = run(tmp_path, squares(tmp_path, 100, faulty=range(95)), workers)
+    assert results == [None] * 95 + [n * n for n in range(95, 100)]
 
 
 def test_quick_failures_wait_for_a_slow_success(tmp_path):

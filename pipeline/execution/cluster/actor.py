@@ -1,19 +1,21 @@
 """The worker process. It is an actor, so its data, compiled code and CUDA context outlive a shard."""
 
+import functools
 import os
+import pickle
 from dataclasses import dataclass
 from typing import Any
 
 import ray
 
 from kernels.backends.cuda_probe import NoGpu, working_card
-from pipeline.execution.cluster.store import fetched
+from pipeline.execution.cluster.store import Parcel, unpacked
 from pipeline.execution.devices import backend_of
-from pipeline.execution.executor import Batch, attempt
-from pipeline.execution.shard import Arrays
+from pipeline.execution.executor import attempt
 from pipeline.execution.software import source_digest, versions
 from pipeline.execution.worker import one_blas_thread
 
+DATA_SETS_KEPT = 32  # with whatever they have cached, on the card too
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
@@ -41,6 +43,8 @@ def assigned_device() -> str:
 class Worker:
     def __init__(self) -> None:
         self._device = assigned_device()
+        self._parcels: dict[str, Parcel] = {}
+        self._data = functools.lru_cache(DATA_SETS_KEPT)(lambda key: key and unpacked(self._parcels[key]))
 
     def greet(self) -> Greeting:
         import numba  # noqa: F401  # a node that lacks it must not be given shards
@@ -53,17 +57,22 @@ class Worker:
         with one_blas_thread():  # loads the BLAS libraries before the first shard
             return Greeting(backend_of(self._device).describe(), versions(), source_digest())
 
-    def run(self, batch: Batch, data: list[ray.ObjectRef]) -> list[Arrays] | str:
-        """`data` is a list so that Ray passes the reference, and does not unpack the object each time."""
-        return attempt(batch, fetched(data[0]) if data else None, self._device)
+    def run(self, call: bytes, parcels: dict[str, Parcel]) -> bytes:
+        """Each batch's arrays or traceback. Ray passes bytes much faster than many small objects."""
+        self._parcels |= parcels
+        with one_blas_thread():
+            results = [
+                attempt(batch, self._data(batch[0].data), self._device) for batch in pickle.loads(call)
+            ]
+        return pickle.dumps(results, protocol=5)
 
 
-_ACTOR: Any = ray.remote(enable_task_events=False, runtime_env={"env_vars": ONE_THREAD})(Worker)
+_ACTOR: Any = ray.remote(Worker)
 
 
 def new_worker(**options: Any) -> Any:
     """An actor's handle. The process starts once a node has room for it."""
-    return _ACTOR.options(**options).remote()
+    return _ACTOR.options(enable_task_events=False, runtime_env={"env_vars": ONE_THREAD}, **options).remote()
 
 
 def differences(greeting: Greeting) -> list[str]:

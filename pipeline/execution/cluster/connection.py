@@ -23,9 +23,10 @@ from pipeline.execution.software import source_copy
 REACH_SECONDS = 5
 LOOPBACK = ("localhost", "127.0.0.1", "::1")
 LONGEST_TEMPORARY_FOLDER = 18  # Ray's socket paths, which lie below it, may have 103 bytes
-DRIVER = {
-    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",  # leaves the caller's signal handlers alone
-    "RAY_OVERRIDE_JOB_RUNTIME_ENV": "1",
+# Ray reads these from the environment once, on import, which may be long past.
+CONSTANTS = {
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": True,  # leaves the caller's signal handlers alone
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,  # else `uv run` has Ray start the workers through uv
 }
 
 _ONE_AT_A_TIME = threading.Lock()  # a process has one connection to Ray
@@ -132,13 +133,11 @@ def _join(address: str) -> None:
 
 
 def _init(environment: dict[str, str], on_loopback: bool, workers: dict[str, str], **arguments: Any) -> None:
-    """`ray.init` under settings that last only for the call. Ray reads two of them once, on import."""
-    constants = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": False}  # else `uv run` has Ray upload the current folder
-    if on_loopback:
-        constants["ENABLE_RAY_CLUSTER"] = False
+    """`ray.init` under settings that last only for the call."""
+    constants: dict[str, Any] = CONSTANTS | ({"ENABLE_RAY_CLUSTER": False} if on_loopback else {})
     with (
         source_copy() as code,
-        overlaid(**DRIVER, **environment),
+        overlaid(RAY_OVERRIDE_JOB_RUNTIME_ENV="1", **environment),
         mock.patch.multiple(ray_constants, **constants),
     ):
         # With py_modules, a `pipeline` or `kernels` at the driver's path would come first on the workers.

@@ -35,6 +35,9 @@ class Request:
         return sum(min(_fit(node["Resources"].get(name, 0), need) for name, need in needs) for node in nodes)
 
 
+CPU_WORKER = Request(cpus=1, gpus=0)
+
+
 def _fit(units: float, need: float) -> int:
     return math.floor(units) * math.floor(1 / need + 1e-9)  # a fraction cannot span two cards
 

@@ -1,106 +1,84 @@
-"""Keeps a worker in every slot of the cluster, as nodes come and go, and feeds them batches."""
+"""Chooses between a cluster's CPUs and GPUs, and feeds its workers."""
 
 import collections
 import concurrent.futures
 import contextlib
-import queue
-import time
-from dataclasses import dataclass, field
-from typing import Any
+import math
+import pickle
 
 import ray
 
 from kernels.errors import InputError
 from pipeline.execution.choice import usable_cores
-from pipeline.execution.cluster.actor import Greeting, differences, last_line, new_worker
 from pipeline.execution.cluster.connection import connected
-from pipeline.execution.cluster.nodes import Request, inventory, live_nodes
+from pipeline.execution.cluster.crew import FIRST_WORKERS, Call, Crew, Member, Unfit
+from pipeline.execution.cluster.nodes import CPU_WORKER, Request, inventory, live_nodes
 from pipeline.execution.cluster.store import Store
-from pipeline.execution.console import warn
 from pipeline.execution.devices import too_small
 from pipeline.execution.errors import RunError
 from pipeline.execution.executor import Batch, Executor, Outcome, Workload, drained
 from pipeline.execution.options import RayExecutor
-from pipeline.execution.software import source_digest
 
-CPU_WORKER = Request(cpus=1, gpus=0)
-FIRST_WORKERS = 16  # started before the amount of work is known
-SURVEY_SECONDS = 2
-BUSY_NOTICE_SECONDS = 60
-FAILED_STARTS = 3  # for each slot
-OTHER_SOURCES = (
-    "its copy of paclab is not the one that this process loaded. After editing paclab, restart Python; "
-    "and leave ray.init to paclab, which then ships its code."
-)
-
-
-@dataclass(eq=False)
-class Slot:
-    """One worker, from the request for it to its end."""
-
-    actor: Any
-    request: Request
-    device: str = ""  # known once it is ready
-    problem: str | None = None  # an unfit worker keeps its place, so that Ray does not put another there
-    batches: collections.deque[Batch] = field(default_factory=collections.deque)
+# A call costs the driver several times what a shard does, so short batches travel together.
+CALLS_PER_SECOND = 50
+SHORTEST_CALL_SECONDS = 0.1
+BATCHES_PER_CALL = 64
 
 
 class ActorPool(Executor):
-    """Each worker has at most two batches: one running and one on its way."""
+    """Each worker has at most two calls: one running and one on its way."""
 
     def __init__(self, options: RayExecutor, device: str, workload: Workload) -> None:
         super().__init__()
         if options.gpus is not None and device == ("cpu" if options.gpus else "cuda"):
             raise InputError(f"device={device} contradicts executor.gpus={options.gpus:g}: leave one out.")
         self._options = options
-        self._slots: set[Slot] = set()
-        self._free: list[dict[Slot, None]] = [{}, {}]  # ready workers that hold no batch, and one
-        self._events: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._free: list[dict[Member, None]] = [{}, {}]  # ready workers that hold no call, and one
         self._store = Store()
-        self._in_flight = self._backlog = self._failed_starts = 0
-        with contextlib.ExitStack() as cleanup:
-            self._name = cleanup.enter_context(connected(options.address, options.workers or usable_cores()))
-            cleanup.callback(self._dismiss_all)
+        self._suspects: set[str] = set()  # shards that were on a worker when it died
+        self._in_flight, self._backlog = 0, FIRST_WORKERS
+        with contextlib.ExitStack() as self._cleanup:
+            cores = options.workers or usable_cores()
+            self._cluster = self._cleanup.enter_context(connected(options.address, cores))
             try:
                 self._open(device, workload)
             except RunError as error:
                 raise InputError(str(error)) from None
-            self._cleanup = cleanup.pop_all()
+            self._cleanup = self._cleanup.pop_all()
 
     def _open(self, device: str, workload: Workload) -> None:
         options, nodes = self._options, live_nodes()
         # Beside CPU workers, which take every core, a GPU worker that needed one might never start.
         gpu_worker = Request(cpus=0 if options.mixed else 1, gpus=options.gpus or 1)
-        reason = None
+        why_cpu = None
         if device == "cpu" or options.gpus == 0:
-            reason = "that was asked for"
+            why_cpu = "that was asked for"
         elif device == "auto" and options.gpus is None:
             if gpu_worker.room(nodes):
                 core_seconds, width = workload()
-                reason = too_small(core_seconds, max(1, CPU_WORKER.room(nodes)), width)
+                why_cpu = too_small(core_seconds, max(1, CPU_WORKER.room(nodes)), width)
             else:
-                reason = "no node has a GPU"
-        if reason is None:
+                why_cpu = "no node has a GPU"
+        if why_cpu is None:
             try:
-                self._hire(gpu_worker)
+                self._hire(gpu_worker, options.mixed)
             except Unfit as error:
                 if device == "cuda":
                     raise
-                reason = f"n{str(error)[1:]}".rstrip(".")
-                self._dismiss_all()
-        if reason is not None:
-            self._hire(CPU_WORKER)
-        self.device = "cpu" if reason else "cuda"
-        self._mixed = options.mixed and not reason
-        self.workers = self._room[self._request] + self._mixed
-        using = f"CPU workers: {reason}" if reason else "GPU workers" + " and CPU workers" * self._mixed
-        self.note = f"On {self._name} ({inventory(nodes)}), using {using}."
+                why_cpu = f"n{str(error)[1:]}".rstrip(".")
+                self._crew.dismiss_all()
+        if why_cpu is not None:
+            self._hire(CPU_WORKER, mixed=False)
+        self.device = "cpu" if why_cpu else "cuda"
+        room = self._crew.room[self._crew.request]
+        self.workers = max(1, min(room, options.workers or room)) + self._crew.mixed  # the CPUs get one share
+        using = f"CPU workers: {why_cpu}" if why_cpu else "GPU workers" + " and CPU workers" * options.mixed
+        self.note = f"On {self._cluster} ({inventory(live_nodes())}), using {using}."
 
-    def _hire(self, request: Request) -> None:
+    def _hire(self, request: Request, mixed: bool) -> None:
         """Returns once one such worker is ready."""
-        self._request, self._mixed, self._backlog, self._failed_starts = request, False, FIRST_WORKERS, 0
-        self._problems: dict[str, bool] = {}  # why workers were unfit, and whether the user has been told
-        self._last_room = self._last_ready = self._next_survey = time.monotonic()
+        self._crew = Crew(request, mixed, self._options, self._cluster)
+        self._cleanup.callback(self._crew.dismiss_all)
         while not self._free[0]:
             self.collect(0.1)
 
@@ -113,136 +91,72 @@ class ActorPool(Executor):
         while waiting and idle:
             self._send(next(iter(idle)), waiting)
         # Near the end a batch waits for whichever worker is free first.
-        while half_full and len(waiting) > len(self._slots):
+        while half_full and len(waiting) > len(self._crew.members):
             self._send(next(iter(half_full)), waiting)
-        self._backlog = sum(map(len, waiting)) if self._mixed else len(waiting)
+        self._backlog = sum(map(len, waiting)) if self._crew.mixed else len(waiting)
 
-    def _send(self, slot: Slot, waiting: collections.deque[Batch]) -> None:
-        if slot.request == self._request:
-            batch = waiting.popleft()
-        else:  # a CPU beside GPUs takes one shard from the far end
+    def _next_call(self, member: Member, waiting: collections.deque[Batch]) -> Call:
+        if member.request != self._crew.request:  # a CPU beside GPUs takes one shard from the far end
             *rest, last = waiting.pop()
-            batch = [last]
             if rest:
                 waiting.append(rest)
-        key = batch[0].data
-        data = [] if key is None else [self._store.reference(key, self.shared[key])]
-        self._watch(slot, batch, slot.actor.run.remote(batch, data))
-        slot.batches.append(batch)
-        self._in_flight += 1
-        self._file(slot)
+            return [[last]]
+        workers = len(self._crew.members)
+        seconds = max(SHORTEST_CALL_SECONDS, workers / CALLS_PER_SECOND)
+        most = min(BATCHES_PER_CALL, math.ceil(len(waiting) / (4 * workers)))  # shrinks towards the end
+        call: Call = []
+        while len(call) < most and seconds > 0:
+            if waiting[0][0].key in self._suspects:
+                return call or [waiting.popleft()]
+            call.append(waiting.popleft())
+            seconds -= sum(shard.cost for shard in call[-1])
+        return call
 
-    def _watch(self, slot: Slot, batch: Batch | None, reference: ray.ObjectRef) -> None:
-        """A callback costs the same however many calls are out, which `ray.wait` does not."""
-        reference.future().add_done_callback(
-            lambda future: self._events.put((slot, batch, future, reference))
-        )
+    def _send(self, member: Member, waiting: collections.deque[Batch]) -> None:
+        call = self._next_call(member, waiting)
+        new_keys = {key for batch in call if (key := batch[0].data) is not None} - member.data_keys
+        parcels = {key: self._store.parcel(key, self.shared[key]) for key in new_keys}
+        self._crew.watch(member, call, member.actor.run.remote(ray.cloudpickle.dumps(call), parcels))
+        member.data_keys |= new_keys
+        member.calls.append(call)
+        self._in_flight += len(call)
+        self._file(member)
 
-    def _file(self, slot: Slot) -> None:
-        for load, slots in enumerate(self._free):
-            slots.pop(slot, None)
-            if len(slot.batches) == load and slot in self._slots:
-                slots[slot] = None
+    def _file(self, member: Member) -> None:
+        for load, members in enumerate(self._free):
+            members.pop(member, None)
+            if len(member.calls) == load and member.device and member in self._crew.members:
+                members[member] = None
 
     def collect(self, timeout: float) -> list[Outcome]:
-        if time.monotonic() >= self._next_survey:
-            self._survey()
+        self._crew.survey(demand=self._backlog + self._in_flight)
         outcomes = []
-        for slot, batch, future, _ in drained(self._events, timeout):
-            if slot not in self._slots:
-                continue
-            if batch is None:
-                self._greeted(slot, future)
-            else:
-                outcomes += self._ended(slot, batch, future)
+        for member, call, future in drained(self._crew.replies, timeout):
+            if member in self._crew.members:
+                if call is None:
+                    self._crew.admit(member, future)
+                else:
+                    outcomes += self._ended(member, call, future)
+                self._file(member)
         self._in_flight -= len(outcomes)
         return outcomes
 
-    def _greeted(self, slot: Slot, future: concurrent.futures.Future[Greeting]) -> None:
-        self._next_survey = min(self._next_survey, time.monotonic() + 0.2)
-        if error := future.exception():
-            self._problems.setdefault(last_line(error), False)
-            self._failed_starts += 1
-            self._dismiss(slot)
-            return
-        greeting = future.result()
-        slot.problem = greeting.problem
-        if greeting.sources != source_digest():
-            slot.problem = OTHER_SOURCES
-        if slot.problem:
-            self._problems.setdefault(slot.problem, False)
-        else:
-            slot.device = ", ".join([greeting.device, *differences(greeting)])
-            self._failed_starts = 0
-            self._file(slot)
-
-    def _ended(self, slot: Slot, batch: Batch, future: concurrent.futures.Future[Any]) -> list[Outcome]:
+    def _ended(self, member: Member, call: Call, future: concurrent.futures.Future[bytes]) -> list[Outcome]:
         error = future.exception()
         if error is None or isinstance(error, ray.exceptions.RayTaskError):
-            slot.batches.remove(batch)
-            self._file(slot)
-            return [Outcome(batch, str(error) if error else future.result(), slot.device)]
-        self._dismiss(slot)
-        self._next_survey = 0
-        running, *unstarted = slot.batches
-        lost = Outcome(running, f"{type(error).__name__}: {error}", worker_lost=True)
-        return [*(Outcome(batch, None) for batch in unstarted), lost]
-
-    def _survey(self) -> None:
-        """Asks for the workers that there is room and work for, and fails if none can come."""
-        now, nodes = time.monotonic(), live_nodes()
-        self._next_survey = now + SURVEY_SECONDS
-        self._room = {self._request: self._request.room(nodes)}
-        if self._mixed:
-            self._room[CPU_WORKER] = max(0, CPU_WORKER.room(nodes) - self._room[self._request])
-        self._check_prospects(now, inventory(nodes))
-        for request, room in self._room.items():
-            wanted = (request == self._request and self._options.workers) or room
-            if request == self._request:
-                wanted = max(wanted, 1)  # a request that cannot be met yet is what an autoscaler sees
-            held = [slot for slot in self._slots if slot.request == request]
-            unfit = sum(slot.problem is not None for slot in held)
-            for _ in range(min(wanted, unfit + self._backlog + self._in_flight) - len(held)):
-                actor = new_worker(num_cpus=request.cpus, num_gpus=request.gpus)
-                self._slots.add(slot := Slot(actor, request))
-                self._watch(slot, None, actor.greet.remote())
-
-    def _check_prospects(self, now: float, nodes: str) -> None:
-        room = sum(self._room.values())
-        if any(slot.device for slot in self._slots) and room:
-            self._last_room = self._last_ready = now
-            for problem in [problem for problem, told in self._problems.items() if not told]:
-                self._problems[problem] = True
-                warn(f"A worker cannot be used: {problem}")
-            return
-        unfit = sum(slot.problem is not None for slot in self._slots)
-        slots = min(room, self._options.workers or room)
-        if room and (unfit >= slots or self._failed_starts >= FAILED_STARTS * min(slots, FIRST_WORKERS)):
-            raise Unfit(f"No worker of {self._request} can run: {next(iter(self._problems))}")
-        if room:
-            self._last_room = now
-        elif now - self._last_room >= self._options.wait:
-            raise RunError(
-                f"Each worker needs {self._request}, and no node of {self._name} can hold one: "
-                f"it has {nodes}. Add a node, or change device and executor.gpus. To wait for an autoscaler, "
-                f"raise executor.wait from {self._options.wait:g} seconds."
-            )
-        if now - self._last_ready >= BUSY_NOTICE_SECONDS:
-            self._last_ready = now
-            warn(f"Waiting for {self._request} to come free on {self._name}, which has {nodes}.")
-
-    def _dismiss(self, slot: Slot) -> None:
-        self._slots.remove(slot)
-        self._file(slot)
-        ray.kill(slot.actor)
-
-    def _dismiss_all(self) -> None:
-        for slot in list(self._slots):
-            self._dismiss(slot)
+            member.calls = collections.deque(other for other in member.calls if other is not call)
+            results = [str(error)] * len(call) if error else pickle.loads(future.result())
+            return [
+                Outcome(batch, result, member.device) for batch, result in zip(call, results, strict=True)
+            ]
+        self._crew.dismiss(member)
+        # Only a batch that ran alone can be blamed. Those of a larger call run alone next time.
+        outcomes = [Outcome(batch, None) for held in member.calls for batch in held]
+        running = member.calls[0]
+        self._suspects.update(batch[0].key for batch in running)
+        if len(running) == 1:
+            outcomes[0] = Outcome(running[0], f"{type(error).__name__}: {error}", worker_lost=True)
+        return outcomes
 
     def close(self) -> None:
         self._cleanup.close()
-
-
-class Unfit(RunError):
-    """There is room for workers, but none of them works."""

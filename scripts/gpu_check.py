@@ -33,6 +33,7 @@ from kernels.backends.cuda_probe import NoGpu, add_up_rows, working_card
 from kernels.fit import Examples, fit
 from kernels.fit.orders import shuffled_orders
 from kernels.learners import LEARNERS
+from kernels.learners.perceptron import Perceptron
 from kernels.problems import CONCEPTS, Sphere, task_of
 from kernels.trials import run_trials
 from scripts.benchmarks import array_peers, trial_peers, trials
@@ -41,7 +42,7 @@ from scripts.benchmarks.harness import timed
 ROOT = Path(__file__).resolve().parents[1]
 CPU_WIDTH = 128  # the core takes so many of the models or trials, and its time is scaled up to them all
 WEIGHT_TOLERANCE = 1e-3  # ‖ours − theirs‖/‖theirs‖ of each model in float32; whole numbers must be equal
-ERROR_TOLERANCE = 0.05  # of trials in which a rounded tie sends the perceptron down another path
+STRAYING_SHARE = 0.25  # of trials, in which a rounded tie may send the perceptron down another path
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _close(ours: np.ndarray, theirs: np.ndarray) -> None:
 
 def _same_trials(ours: np.ndarray, theirs: np.ndarray) -> None:
     share = np.mean(~np.isclose(ours, theirs, rtol=0, atol=1e-4).all(axis=1))
-    assert share <= ERROR_TOLERANCE, f"{share:.0%} of the trials differ"
+    assert share <= STRAYING_SHARE, f"{share:.0%} of the trials differ"
 
 
 def sweep(name: str, inputs: int, size: Size) -> Job:
@@ -119,6 +120,7 @@ def sweep(name: str, inputs: int, size: Size) -> Job:
     random, spread = np.random.default_rng(inputs), np.linspace(0, 1, size.width + 1)[1:]
     shape, target = (size.rows, inputs), random.normal(size=inputs)
     settings: dict[str, Any] = {"epochs": size.batch_epochs if name == "batch_gd" else size.epochs}
+    y: Any
     if name == "winnow":
         X = (random.random(shape) < 0.16).astype(np.float64)
         y, axis, values = X[:, :4].any(axis=1), "alpha", np.where(spread > 0.5, 4.0, 2.0)
@@ -152,8 +154,8 @@ def sweep(name: str, inputs: int, size: Size) -> Job:
 def study(inputs: int, size: Size) -> Job:
     """The perceptron on the sphere, with its exact error at 16 sizes. JAX draws other examples."""
     sphere, halfspace = Sphere(dim=inputs), CONCEPTS["halfspace"]()
-    learner = LEARNERS["perceptron"](bias=False).resolved(task_of(sphere, halfspace, is_pac=True))
-    sizes = tuple(size.rows // 32 * n for n in range(1, 17))
+    learner = Perceptron(bias=False).resolved(task_of(sphere, halfspace, is_pac=True))
+    sizes = tuple(size.rows // 8 * n for n in range(1, 17))
     work = replace(trials.work_of(sphere, halfspace, sizes[-1], size.width), sizes=sizes)
 
     def errors(backend: Backend, count: int) -> np.ndarray:

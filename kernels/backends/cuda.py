@@ -5,6 +5,7 @@ Importing this module does not import CuPy.
 
 import functools
 import operator
+import os
 import threading
 import types
 import warnings
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from kernels.backends.base import Backend, Names
+from kernels.backends.cpu import cache_folder
 from kernels.portable import Array
 
 WARP = 32
@@ -129,6 +131,8 @@ class Cuda(Backend):
 
 
 def library() -> Any:
+    """CuPy. It creates its cache folder on import, so it is given one that can be written."""
+    os.environ.setdefault("CUPY_CACHE_DIR", str(cache_folder() / "cupy"))
     import cupy.cublas  # CuPy does not import it by itself
 
     return cupy

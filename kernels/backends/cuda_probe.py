@@ -23,8 +23,9 @@ def count_cards() -> int:
     """How many cards are visible, which is at least one."""
     try:
         xp = cuda.library()
-    except ImportError as error:
-        state = "is not installed" if error.name == "cupy" else f"does not load ({_first_line(error)})"
+    except (ImportError, OSError) as error:
+        is_absent = isinstance(error, ModuleNotFoundError) and str(error.name).partition(".")[0] == "cupy"
+        state = "is not installed" if is_absent else f"does not load ({_first_line(error)})"
         raise NoGpu(f"CuPy {state}: {INSTALL}.") from error
     runtime = xp.cuda.runtime
     if runtime.driverGetVersion() == 0:

@@ -1,5 +1,7 @@
 """`device=auto`, `device=cuda` and `paclab doctor`, with each part of CUDA missing in turn."""
 
+import os
+import subprocess
 import sys
 
 import pytest
@@ -88,6 +90,16 @@ def test_a_job_that_cannot_gain_stays_on_the_cpu_without_loading_cupy(monkeypatc
 
 def test_cuda_takes_even_a_tiny_job(library):
     assert choose("cuda", 0.001, 64, 1)[0] == ["cuda:0", "cuda:1"]
+
+
+def test_cupy_loads_where_the_home_folder_cannot_be_written(tmp_path):
+    pytest.importorskip("cupy")
+    (tmp_path / "home").touch()
+    environment = os.environ | {"HOME": str(tmp_path / "home"), "PACLAB_CACHE_DIR": str(tmp_path)}
+    environment.pop("CUPY_CACHE_DIR", None)
+    load = "from kernels.backends.cuda import library; library().cublas.gemm"
+    subprocess.run([sys.executable, "-c", load], env=environment, check=True)
+    assert (tmp_path / "cupy").is_dir()
 
 
 def _doctor(capsys, *overrides):

@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 
 from kernels.backends.base import Backend
-from kernels.portable import Array, F, Real, inline, primitive
+from kernels.portable import Array, F, Index, Real, inline, primitive
 
 LANES = 1  # `Layout.names` rebinds it, with the four functions that depend on it
 VECTOR_BYTES = 64
@@ -28,12 +28,12 @@ def lanewise(function: F) -> F:
 
 
 @inline
-def load(matrix: Array, row: int, column: int) -> Real:
+def load(matrix: Array, row: Index, column: Index) -> Real:
     return matrix[row, column]
 
 
 @inline
-def store(matrix: Array, row: int, column: int, value: Real) -> None:
+def store(matrix: Array, row: Index, column: Index, value: Real) -> None:
     matrix[row, column] = value
 
 
@@ -49,12 +49,12 @@ def lane_sum(value: Real) -> Real:
 
 
 @inline
-def add_to(matrix: Array, row: int, column: int, value: Real) -> None:
+def add_to(matrix: Array, row: Index, column: Index, value: Real) -> None:
     store(matrix, row, column, load(matrix, row, column) + value)
 
 
 @primitive(cpu="kernels.backends.cpu_lanes:prefetch")
-def prefetch(array: Array, offset: int) -> int:
+def prefetch(array: Array, offset: Index) -> Index:
     """A hint that the element at this flat offset will be read soon. It may lie outside the array."""
     return offset
 

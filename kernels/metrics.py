@@ -93,7 +93,7 @@ class _Scored:
     def _shares(self) -> np.ndarray:
         return np.bincount(self.y.astype(np.int64), self.mass, self.classes)
 
-    def _hits(self, label: int) -> Array:
+    def _hits(self, label: Any) -> Array:
         return self.xp.asarray(self.mass * (self.y == label)) @ self._is_right
 
     def error(self) -> Array:

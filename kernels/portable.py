@@ -25,6 +25,7 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 Array = Any  # a NumPy or CuPy array
+Index = Any  # a Python or NumPy integer
 Real = Any  # a scalar of the training type
 
 real: Any = np.float64  # the training type; every variant rebinds it

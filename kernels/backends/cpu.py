@@ -56,11 +56,12 @@ def _fingerprint(function: types.FunctionType) -> str:
     Numba's own check looks at the function's file alone, so it would serve stale code.
     """
     digest = hashlib.sha256(_module_digest(function.__module__) + function.__name__.encode())
+    constants = [value for value in function.__code__.co_consts if isinstance(value, int | float)]
+    # The file may have been edited since it was imported, so the code that will run counts too.
+    digest.update(_module_digest(__name__) + function.__code__.co_code + repr(constants).encode())
     for name in global_names(function.__code__):
         value = function.__globals__.get(name)
-        source = getattr(value, "py_func", None) or getattr(
-            value, "_defn", value
-        )  # compiled, or an intrinsic
+        source = getattr(value, "py_func", None) or getattr(value, "_defn", value)  # jitted or intrinsic
         if isinstance(source, types.FunctionType):
             digest.update(_module_digest(source.__module__) + source.__qualname__.encode())
         elif isinstance(value, np.ndarray):

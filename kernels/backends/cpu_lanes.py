@@ -8,14 +8,15 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.typeconv import Conversion
 from numba.core.typing import templates
-from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model
+from numba.extending import lower_builtin, lower_cast, models, register_model
 
 from kernels.portable import kernel
 
+intrinsic: Any = extending.intrinsic  # untyped, since callers leave out an intrinsic's first parameter
 INDEX = ir.IntType(32)
 
 
@@ -203,7 +204,7 @@ def across_lanes(function: Any) -> Any:
         lanes = max(getattr(kind, "lanes", 0) for kind in kinds)
         scalars = tuple(kind.dtype if isinstance(kind, Vector) else kind for kind in kinds)
         callee = types.Dispatcher(function)
-        scalar_call = callee.get_call_type(typing, scalars, {})
+        scalar_call: Any = callee.get_call_type(typing, scalars, {})
         returned = scalar_call.return_type
         is_tuple = isinstance(returned, types.BaseTuple)
         outputs = [Vector(kind, lanes) for kind in (returned if is_tuple else [returned])]

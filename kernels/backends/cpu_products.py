@@ -10,16 +10,13 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils, config
-from numba.extending import intrinsic
 
-from kernels.backends.cpu_lanes import spread
+from kernels.backends.cpu_lanes import intrinsic, spread
 from kernels.lanes import LANES, VECTOR_BYTES, lane_sum, load
 from kernels.portable import Array, kernel, real
 from kernels.products import ADD, FADE_AND_ADD
 
-_FEATURES = (
-    config.CPU_FEATURES if config.CPU_FEATURES is not None else binding.get_host_cpu_features().flatten()
-)
+_FEATURES = vars(config)["CPU_FEATURES"] or binding.get_host_cpu_features().flatten()
 # A tile's sums must stay in registers, of which AVX-512 has four times AVX2's or NEON's bytes.
 HAS_WIDE_REGISTERS = platform.machine() in ("x86_64", "AMD64") and "+avx512f" in _FEATURES
 TALL, SHORT = (8, 2) if HAS_WIDE_REGISTERS else (6, 2)

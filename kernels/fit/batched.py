@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kernels.fit.blocked import gather
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, rate_of, respond_to_rows, row_groups
+from kernels.fit.rows import gather
 from kernels.fit.stepping import moment_settings, take_step
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, load, store

@@ -9,45 +9,66 @@ nothing is ever divided by what is left of them, which may be zero.
 from collections.abc import Sequence
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L2, count, rate_of, respond, unit_count
+from kernels.fit.rows import gather
 from kernels.fit.trainer import Trainer
-from kernels.lanes import LANES, add_to, load, prefetch, store
+from kernels.lanes import LANES, add_to, load, store
 from kernels.learners import Learner
 from kernels.portable import (
     Array,
+    Real,
     driver,
+    inline,
     kernel,
-    member,
-    members,
     real,
-    team,
-    team_kernel,
-    teams,
     thread,
     threads,
 )
 from kernels.products import FADE_AND_ADD, SET, gram, product
 
-BLOCK_ROWS = {"cpu": 12, "cuda": 128}  # longer blocks make better products, and longer corrections
-LINE = 16  # numbers in a cache line, or near enough for prefetching
+BLOCK_ROWS = {"cpu": 16, "cuda": 128}  # longer blocks make better products, and longer corrections
 AVERAGE = False
 
 # The rows of the scratch matrix, after which comes each example's fade.
-FADE, SHARE, BIAS, RATE, TALLY = range(5)
+FADE, SHARE, RATE, TALLY = range(4)
 FADES = TALLY + FIELDS
 
 
-@team_kernel
-def gather(rows: int, block: Array, X: Array, targets: Array, order: Array, start: int) -> None:
-    """Copies the rows order[start : start + rows], and starts fetching as many after them."""
-    inputs = X.shape[1]
-    for i in range(team(), rows, teams()):
-        row = order[start + i]
-        for j in range(member(), inputs, members()):
-            block[i, j] = X[row, j]
-        ahead = order[min(start + rows + i, order.shape[0] - 1)]
-        prefetch(targets, 2 * ahead)
-        for j in range(0, min(inputs, 16 * LINE), LINE):
-            prefetch(X, ahead * inputs + j)
+@inline
+def _correct(scores: Array, i: int, column: int, k: int, first: int, overlaps: Array, scratch: Array) -> Real:
+    """Row i's score, without the bias, after the steps of the rows before `first`."""
+    score = load(scores, i, column)
+    for j in range(first):
+        left = real(1) - load(scratch, FADES + j, k)
+        score = left * score + overlaps[i, j] * load(scores, j, column)
+    return score
+
+
+@inline
+def _fade_moves(
+    scores: Array, shares: Array, scratch: Array, k: int, units: int, width: int, rows: int, batch: int
+) -> None:
+    """Fades each coefficient by the steps after it, going backwards.
+
+    `held` counts the iterates that hold it, each as far as it has faded there.
+    """
+    fade, held = real(0), real(0)
+    for back in range(rows):
+        j = rows - 1 - back
+        if AVERAGE:
+            if (back == 0) | ((j + 1) % batch == 0):
+                held += real(1)
+        for u in range(unit_count(units)):
+            move = load(scores, j, u * width + k)
+            store(scores, j, u * width + k, move - fade * move)
+            if AVERAGE:
+                store(shares, j, u * width + k, held * move)
+        own = load(scratch, FADES + j, k)
+        fade += own - own * fade
+        if AVERAGE:
+            held -= own * held
+    for u in range(unit_count(units)):
+        store(scratch, FADE, u * width + k, fade)
+        store(scratch, SHARE, u * width + k, held)
 
 
 @kernel
@@ -69,36 +90,33 @@ def settle(
     tally: Array,
     tally_row: int,
 ) -> None:
-    """Takes the block's steps. Scores become the coefficients with which its rows join the weights."""
+    """Takes the block's steps. Scores become the coefficients with which its rows join the weights.
+
+    The loops over the tiles are kept short, so that a CPU can overlap several turns of each.
+    """
     rows, width, bias = order.shape[0], settings.shape[1], weights.shape[0] - 1
     step = steps_done
     for first in range(0, rows, batch):
         stop = min(first + batch, rows)
+        if is_scheduled | (first == 0):
+            for tile in range(thread(), tiles, threads()):
+                store(scratch, RATE, tile * LANES, rate_of(settings, tile * LANES, step, is_scheduled))
+        for i in range(first, stop):
+            starts_step = real(1) if i == first else real(0)
+            for tile in range(thread(), tiles, threads()):
+                k = tile * LANES
+                store(scratch, FADES + i, k, starts_step * load(scratch, RATE, k) * load(settings, L2, k))
+                for u in range(unit_count(units)):
+                    score = _correct(scores, i, u * width + k, k, first, overlaps, scratch)
+                    store(scores, i, u * width + k, score + load(weights, bias, u * width + k))
         for i in range(first, stop):
             label, weight = targets[order[i], 0], targets[order[i], 1]
             share = weight / real(stop - first)
             for tile in range(thread(), tiles, threads()):
                 k = tile * LANES
-                rate = load(scratch, RATE, k)
-                fade = real(0) * rate
-                if i == first:
-                    if is_scheduled | (i == 0):
-                        rate = rate_of(settings, k, step, is_scheduled)
-                        store(scratch, RATE, k, rate)
-                    fade = rate * load(settings, L2, k)
-                store(scratch, FADES + i, k, fade)
-                for u in range(unit_count(units)):
-                    column = u * width + k
-                    score, offset = load(scores, i, column), load(weights, bias, column)
-                    if i > first:
-                        offset = load(scratch, BIAS, column)
-                    elif batch > 1:
-                        store(scratch, BIAS, column, offset)
-                    for j in range(first):
-                        left = real(1) - load(scratch, FADES + j, k)
-                        score = left * score + overlaps[i, j] * load(scores, j, column)
-                    store(scores, i, column, score + offset)
-                cost, wrong, moved = respond(scores, i, k, units, width, label, share * rate, settings)
+                cost, wrong, moved = respond(
+                    scores, i, k, units, width, label, share * load(scratch, RATE, k), settings
+                )
                 count(scratch, TALLY, k, weight * cost, wrong, weight * moved)
                 for u in range(unit_count(units)):
                     column = u * width + k
@@ -112,25 +130,7 @@ def settle(
         for field in range(FIELDS):
             add_to(tally, tally_row + field, k, load(scratch, TALLY + field, k))
             store(scratch, TALLY + field, k, real(0))
-        # Backwards, so that each coefficient fades by the steps after it. `held` counts the iterates
-        # that hold it, each as far as it has faded there.
-        fade, held = real(0), real(0)
-        for back in range(rows):
-            j = rows - 1 - back
-            if AVERAGE:
-                if (back == 0) | ((j + 1) % batch == 0):
-                    held += real(1)
-            for u in range(unit_count(units)):
-                move = load(scores, j, u * width + k)
-                store(scores, j, u * width + k, move - fade * move)
-                if AVERAGE:
-                    store(shares, j, u * width + k, held * move)
-            own = load(scratch, FADES + j, k)
-            fade += own - own * fade
-            held -= own * held
-        for u in range(unit_count(units)):
-            store(scratch, FADE, u * width + k, fade)
-            store(scratch, SHARE, u * width + k, held)
+        _fade_moves(scores, shares, scratch, k, units, width, rows, batch)
 
 
 @kernel

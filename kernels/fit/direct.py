@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, count, rate_of, respond, unit_count
-from kernels.fit.sparse_rows import LINE, add_row, dot_row, look_ahead, span_of
+from kernels.fit.rows import LINE, add_row, dot_row, look_ahead, span_of
 from kernels.fit.stepping import moment_settings, stepped, take_step
 from kernels.fit.trainer import Trainer, batch_rows
 from kernels.lanes import LANES, lanewise, load, prefetch, store
@@ -171,7 +171,7 @@ def sparse_passes(
                         for i in range(rows):
                             start, stop = span_of(starts, order[begin + i])
                             for p in range(start, stop):
-                                j = np.int64(indices[p])
+                                j = indices[p]
                                 if batch > 1:
                                     slope = load(slopes, j, at)
                                     store(slopes, j, at, real(0))
@@ -198,18 +198,18 @@ def sparse_passes(
                                     fix2,
                                 )
                     else:
-                        for j in range(bias):
-                            slope = load(slopes, j, at)
-                            store(slopes, j, at, real(0))
+                        for r in range(bias):
+                            slope = load(slopes, r, at)
+                            store(slopes, r, at, real(0))
                             take_step(
-                                weights, first, second, total, j, at, slope, rate, l1, l2, b1, b2, fix1, fix2
+                                weights, first, second, total, r, at, slope, rate, l1, l2, b1, b2, fix1, fix2
                             )
             if LAZY:
                 if is_penalised:
-                    for j in range(bias):
+                    for r in range(bias):
                         for u in range(unit_count(units)):
-                            catch_up(weights, second, stamps, j, u * width + k, clock, l1, l2)
-                            store(stamps, j, u * width + k, real(0))
+                            catch_up(weights, second, stamps, r, u * width + k, clock, l1, l2)
+                            store(stamps, r, u * width + k, real(0))
 
 
 class DenseSteps(Trainer):

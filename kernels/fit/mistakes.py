@@ -6,8 +6,8 @@ for the corrections and for the second product. The bias is the weight of a cons
 
 from collections.abc import Sequence
 
-from kernels.fit.blocked import gather
 from kernels.fit.response import FIELDS, count, respond, unit_count
+from kernels.fit.rows import gather
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, add_to, any_lane, lane_sum, load, store
 from kernels.learners import Learner

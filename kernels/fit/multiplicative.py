@@ -16,7 +16,7 @@ import numpy as np
 from kernels.errors import InputError
 from kernels.fit.examples import Examples, SparseRows, upload_rows
 from kernels.fit.response import FIELDS, count, respond, unit_count
-from kernels.fit.sparse_rows import dot_row, look_ahead, span_of
+from kernels.fit.rows import dot_row, look_ahead, span_of
 from kernels.fit.survivor import longest_survivors, note_run
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, any_lane, lanewise, load, store

@@ -7,7 +7,7 @@ import numpy as np
 
 from kernels.lanes import LANES, Layout, add_to, lanewise, load, store
 from kernels.learners import Learner
-from kernels.portable import Array, Real, inline, kernel, real, thread, threads
+from kernels.portable import Array, Index, Real, inline, kernel, real, thread, threads
 from kernels.rules.losses import (
     logistic_coefficient,
     logistic_loss,
@@ -57,7 +57,7 @@ def settings_of(learners: Sequence[Learner], steps_per_epoch: int = 1) -> np.nda
 
 
 @inline
-def unit_count(units: int) -> int:
+def unit_count(units: int) -> Index:
     """`units`, and a constant when that is 1, so that loops over the units vanish."""
     if SEVERAL:
         return units

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, count, rate_of, respond, unit_count
-from kernels.fit.sparse_rows import add_row, dot_row, look_ahead, span_of
+from kernels.fit.rows import add_row, dot_row, look_ahead, span_of
 from kernels.fit.survivor import longest_survivors, note_run
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, add_to, any_lane, lanewise, load, store

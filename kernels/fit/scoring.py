@@ -7,7 +7,7 @@ import numpy as np
 
 from kernels.fit.examples import Examples
 from kernels.fit.response import FIELDS, LOSS, MISTAKES, respond_to_rows, response_names, row_groups
-from kernels.fit.sparse_rows import add_row, dot_row, span_of
+from kernels.fit.rows import add_row, dot_row, span_of
 from kernels.lanes import LANES, Layout, load, store
 from kernels.learners import Learner
 from kernels.portable import Array, kernel, thread, threads

@@ -92,8 +92,8 @@ def numpy_models(
     rates, l2 = (values.astype(X.dtype)[:, None, None] for values in (rates, l2))
     with np.errstate(over="ignore"):
         for t, rows in enumerate(orders.reshape(-1, rule.batch), 1):
-            rows = slice(None) if rule.batch == len(X) else rows
-            state = _step(np, rule, state, X[rows], Y[rows].T, rates, l2, t)
+            batch, targets = (X, Y) if rule.batch == len(X) else (X[rows], Y[rows])
+            state = _step(np, rule, state, batch, targets.T, rates, l2, t)
     return state[0][0]
 
 

@@ -60,7 +60,7 @@ def sklearn_seconds(learner: Any, examples: Examples, dtype: str) -> float:
     bias = np.stack([ours.bias[0], np.broadcast_to(theirs.intercept_, ours.bias[0].shape)])
     metric, tolerance = ("error", 0.05) if learner.name == "perceptron" else ("loss", 1e-2)
     values = evaluate([plain] * 2, weights, bias, examples, [metric])[metric]
-    np.testing.assert_allclose(*values, atol=tolerance, err_msg="scikit-learn")
+    np.testing.assert_allclose(values[0], values[1], atol=tolerance, err_msg="scikit-learn")
     return seconds
 
 

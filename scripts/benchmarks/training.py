@@ -6,8 +6,6 @@ their orders and keep no curves. A one-model library's time is that of one model
 
 import functools
 import math
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,6 +22,7 @@ from kernels.metrics import evaluate
 from scripts.benchmarks import library_peers
 from scripts.benchmarks.array_peers import Rule, jax_models, numpy_models
 from scripts.benchmarks.harness import Cell, Measurement, once, timed
+from scripts.benchmarks.process import BARE, fastest
 
 SINGLE = {"JAX": (2.0, 4.0), "scikit-learn": (1.0, 100.0), "fastest": (1.0, 2.0)}
 ALONE = {"scikit-learn": (3.0, 6.0), "fastest": (1.0, 2.0)}
@@ -180,33 +179,15 @@ def ridge(storage: str, rows: int, inputs: int, models: int) -> Measurement:
 
 def through_the_command(inputs: int, rows: int, epochs: int) -> Measurement:
     """The whole process, from its start to its tables. The peers get no start-up, scoring or compiling."""
-    import pandas as pd
-
     examples = examples_of("dense", rows, inputs, 2)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "rows.npz"), X=examples.X, y=examples.y)
-
-        def sweep() -> Any:
-            out = Path(tempfile.mkdtemp(dir=folder), "run")
-            words = (
-                "learner=sgd learner.lr=logspace(1e-3,0.1,16) learner.l2=logspace(1e-6,1e-3,16) learner.tol=0 "
-                f"learner.epochs={epochs} data.scale=none data.validation=0 data.test=0 data.folds=1 "
-                "device=cpu tracking=none report.enabled=false"
-            )
-            command = [
-                sys.executable,
-                "-m",
-                "pipeline",
-                "sweep",
-                *words.split(),
-                f"data.path={folder}/rows.npz",
-                f"out={out}",
-            ]
-            subprocess.run(command, check=True, capture_output=True)
-            return out
-
-        seconds, out = timed(sweep, repeats=2, enough=10)
-        table = pd.read_parquet(out / "results.parquet")
+        run = fastest(
+            "sweep learner=sgd learner.lr=logspace(1e-3,0.1,16) learner.l2=logspace(1e-6,1e-3,16) "
+            f"learner.epochs={epochs} learner.tol=0 data.path={folder}/rows.npz data.scale=none "
+            f"data.validation=0 data.test=0 data.folds=1 device=cpu {BARE}"
+        )
+    seconds, table = run.seconds, run.results
     rates, penalties = (table[name].to_numpy(np.float64) for name in ("learner.lr", "learner.l2"))
     orders = shuffled_orders(0, 0, epochs, rows)
     jax_seconds, weights = timed(

@@ -8,7 +8,10 @@ from kernels.learners.least_squares import LeastSquares
 from kernels.learners.perceptron import Perceptron
 from tests.kernels.fit.problems import dense, problem
 
-theirs = pytest.importorskip("sklearn.metrics")
+
+@pytest.fixture
+def theirs():
+    return pytest.importorskip("sklearn.metrics")
 
 
 def models(examples, count):
@@ -34,7 +37,7 @@ def assert_all_agree(learner, examples, expected_of, backend):
 @pytest.mark.parametrize(
     ("classes", "sparse", "weighted"), [(2, False, True), (2, True, False), (4, True, True)]
 )
-def test_classification_against_scikit_learn(backend, classes, sparse, weighted):
+def test_classification_against_scikit_learn(backend, theirs, classes, sparse, weighted):
     examples = problem(90, 5, classes, values="whole", density=0.7, sparse=sparse, weighted=weighted)
     y, mass = examples.y, {"sample_weight": examples.weights}
 
@@ -53,7 +56,7 @@ def test_classification_against_scikit_learn(backend, classes, sparse, weighted)
     assert_all_agree(Sgd().resolved(examples.task()), examples, expected_of, backend)
 
 
-def test_area_under_the_curve_of_several_classes():
+def test_area_under_the_curve_of_several_classes(theirs):
     examples = problem(90, 5, 3)
     scores = np.random.default_rng(0).normal(size=(90, 3))
     expected = theirs.roc_auc_score(examples.y, softmax(scores, axis=1), multi_class="ovr")
@@ -62,7 +65,7 @@ def test_area_under_the_curve_of_several_classes():
     )
 
 
-def test_regression_against_scikit_learn(backend):
+def test_regression_against_scikit_learn(backend, theirs):
     examples = problem(60, 5, 0, weighted=True)
 
     def expected_of(scores):

@@ -8,6 +8,7 @@ import scipy.sparse
 from kernels.backends.cpu import CPU
 from kernels.fit import Examples, fit, training
 from kernels.fit.orders import shuffled_orders
+from kernels.rules.schedules import SCHEDULES
 from tests.kernels import textbook
 
 
@@ -28,6 +29,18 @@ def problem(
     weights = rng.choice([0.0, 0.5, 1.5, 2.0], rows) if weighted else None
     X = X.astype(np.float64)
     return Examples(scipy.sparse.csr_array(X) if sparse else X, y, classes, weights)
+
+
+def descents(kind, count=5, **shared):
+    """Models that differ in everything that those of one call may."""
+    return [
+        kind(
+            **{"lr": 0.01 + 0.01 * (k % 4), "l2": 0.3 * (k % 3), "schedule": SCHEDULES[k % 4], "decay": 0.1}
+            | {"epochs": 3 - k % 2, "momentum": 0.5 + 0.1 * (k % 3), "tol": 0}
+            | shared
+        )
+        for k in range(count)
+    ]
 
 
 def dense(examples):

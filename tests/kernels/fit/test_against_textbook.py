@@ -1,8 +1,6 @@
 """Every way of making passes against the plain loops, at sizes that divide no tile or block."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from kernels.fit.batched import Batched
 from kernels.fit.blocked import Blocked
@@ -16,20 +14,7 @@ from kernels.learners.gradient import BatchGd, MinibatchGd, Sgd
 from kernels.learners.hebb import Hebb
 from kernels.learners.perceptron import Perceptron
 from kernels.learners.winnow import Winnow
-from kernels.rules.schedules import SCHEDULES
-from tests.kernels.fit.problems import assert_like_textbook, problem
-
-
-def descents(kind, count=5, **shared):
-    """Models that differ in everything that those of one call may."""
-    return [
-        kind(
-            **{"lr": 0.01 + 0.01 * (k % 4), "l2": 0.3 * (k % 3), "schedule": SCHEDULES[k % 4], "decay": 0.1}
-            | {"epochs": 3 - k % 2, "momentum": 0.5 + 0.1 * (k % 3), "tol": 0}
-            | shared
-        )
-        for k in range(count)
-    ]
+from tests.kernels.fit.problems import assert_like_textbook, descents, problem
 
 
 def way_on(backend, way):
@@ -89,20 +74,6 @@ def test_descent(backend, case):
     examples = problem(**{"rows": 41, "inputs": 11} | storage | data)
     result = assert_like_textbook(descents(kind, 11, **shared), examples, way=way, backend=backend)
     assert abs(result.weights).max() > 0.005
-
-
-@settings(max_examples=12)
-@given(
-    way=st.sampled_from([Blocked, Batched, Narrow, Scaled]),
-    rows=st.integers(1, 70),
-    inputs=st.integers(1, 37),
-    models=st.integers(2, 50),
-    batch=st.integers(1, 20),
-)
-def test_float32_at_any_size(way, rows, inputs, models, batch):
-    examples = problem(rows, inputs, density=0.6, sparse=way is Scaled, seed=rows)
-    learners = descents(MinibatchGd, models, batch_size=batch, epochs=2)
-    assert_like_textbook(learners, examples, way=way, dtype="float32", tolerance=2e-5)
 
 
 @pytest.mark.parametrize("way", [Blocked, Scaled])

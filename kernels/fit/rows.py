@@ -1,15 +1,29 @@
-"""Inline pieces of the loops over CSR rows."""
+"""Reading rows of examples inside kernels, dense or CSR."""
 
 import numpy as np
 
 from kernels.lanes import add_to, load, prefetch
-from kernels.portable import Array, Real, inline, real
+from kernels.portable import Array, Index, Real, inline, member, members, real, team, team_kernel, teams
 
 LINE = 16  # numbers in a cache line, or near enough for prefetching
 
 
+@team_kernel
+def gather(rows: int, block: Array, X: Array, targets: Array, order: Array, start: int) -> None:
+    """Copies the rows order[start : start + rows], and starts fetching as many after them."""
+    inputs = X.shape[1]
+    for i in range(team(), rows, teams()):
+        row = order[start + i]
+        for j in range(member(), inputs, members()):
+            block[i, j] = X[row, j]
+        ahead = order[min(start + rows + i, order.shape[0] - 1)]
+        prefetch(targets, 2 * ahead)
+        for j in range(0, min(inputs, 16 * LINE), LINE):
+            prefetch(X, ahead * inputs + j)
+
+
 @inline
-def span_of(starts: Array, row: int) -> tuple[int, int]:
+def span_of(starts: Array, row: Index) -> tuple[Index, Index]:
     return np.int64(starts[row]), np.int64(starts[row + 1])
 
 

@@ -29,7 +29,7 @@ OPTIONS = ("--std=c++17",)
 _TRANSPILER = threading.Lock()  # warning filters are shared by all threads
 
 
-def transpile(function: types.FunctionType, signature: tuple[Any, ...]) -> str:
+def transpile(function: types.FunctionType, signature: tuple[Any, ...], has_teams: bool) -> str:
     """CUDA source for these argument types, with NumPy's rules for literals and casts, as on the CPU."""
     from cupyx import jit
     from cupyx.jit import _compile, _cuda_types
@@ -37,7 +37,8 @@ def transpile(function: types.FunctionType, signature: tuple[Any, ...]) -> str:
     kinds = [
         _cuda_types.CArray(*t, False) if isinstance(t, tuple) else _cuda_types.Scalar(t) for t in signature
     ]
-    attributes = ['extern "C"', "__global__", f"__launch_bounds__({BLOCK}, {RESIDENT_BLOCKS})"]
+    bounds = f"{BLOCK}, {RESIDENT_BLOCKS}" if has_teams else BLOCK
+    attributes = ['extern "C"', "__global__", f"__launch_bounds__({bounds})"]
     jit._n_functions_upperlimit = 1000  # it counts every operator and helper, and allows 100
     with _TRANSPILER, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Decorator .* may not supported")
@@ -51,14 +52,14 @@ class Kernel:
     This does the work of calling a `jit.rawkernel`, without rebuilding the types at every launch.
     """
 
-    def __init__(self, function: types.FunctionType, threads_per_item: int, xp: Any) -> None:
+    def __init__(self, function: types.FunctionType, has_teams: bool, xp: Any) -> None:
         self.function = function
-        self._threads_per_item = threads_per_item
+        self._has_teams = has_teams
         self._xp = xp
         self._loaded: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> None:
-        threads = operator.index(arguments[0]) * self._threads_per_item
+        threads = operator.index(arguments[0]) * (WARP if self._has_teams else 1)
         if threads <= 0:
             return
         block = WARP if threads < FEW_THREADS else BLOCK
@@ -82,7 +83,7 @@ class Kernel:
 
     def _load(self, signature: tuple[Any, ...]) -> Any:
         if signature not in self._loaded:
-            source = transpile(self.function, signature)
+            source = transpile(self.function, signature, self._has_teams)
             module = self._xp._core.core.compile_with_cache(source, OPTIONS, prepend_cupy_headers=False)
             self._loaded[signature] = module.get_function(self.function.__name__)
         return self._loaded[signature]
@@ -127,7 +128,7 @@ class Cuda(Backend):
             return _JitRawKernel(function, "numpy", device=True)
         if role == "driver":
             return function
-        return Kernel(function, WARP if role == "team_kernel" else 1, self.xp)
+        return Kernel(function, role == "team_kernel", self.xp)
 
 
 def library() -> Any:

@@ -103,7 +103,9 @@ def test_reading_one_number_counts_as_a_copy_to_the_host(emulated):
 def _probe_source():
     single = np.dtype(np.float32)
     function = cuda.Cuda(0, cupy).bind(add_up_rows).function
-    return cuda.transpile(function, (np.dtype(np.int64), (single, 2, True), (single, 1, True)))
+    return cuda.transpile(
+        function, (np.dtype(np.int64), (single, 2, True), (single, 1, True)), has_teams=True
+    )
 
 
 def test_nvrtc_rejects_bad_source():

@@ -3,7 +3,7 @@
 #pragma once
 #define __device__
 #define __global__
-#define __launch_bounds__(threads, blocks)
+#define __launch_bounds__(...)
 #define __forceinline__ HOT
 #define __longlong_as_double(bits) __builtin_bit_cast(double, (long long)(bits))
 #define __double_as_longlong(value) __builtin_bit_cast(long long, double(value))

@@ -11,7 +11,7 @@ from pipeline.complexity import laws, tables, wording
 from pipeline.complexity.contest import ranks, rivals, shared_needs
 from pipeline.complexity.interval import Interval, interval, require_enough
 from pipeline.complexity.options import Question
-from pipeline.complexity.record import FRESH, SHARED, Record
+from pipeline.complexity.record import FRESH, SHARED, Record, record_name
 from pipeline.runs.folder import RunFolder
 from pipeline.settings.study import Setting, Study
 from pipeline.settings.tables import label
@@ -43,7 +43,7 @@ def reanalyse(study: Study, folder: RunFolder) -> dict[str, Any]:
     old = folder.table("results").drop_duplicates("setting")
     done = old[old["status"] != "failed"]
     for setting, stream in zip(done["setting"], done["stream"], strict=True):
-        if not (folder.has(f"trials/{setting}-{SHARED}") and folder.has(f"trials/{setting}-{stream}")):
+        if not all(folder.has(record_name(setting, each)) for each in (SHARED, stream)):
             raise InputError(
                 f"{folder.path / 'trials'} lacks setting {setting}'s trials: run the study again."
             )

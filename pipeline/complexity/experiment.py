@@ -30,7 +30,6 @@ MAX_SETTING_SCORES = 400_000_000  # trials × sizes, at four bytes each
 MAX_STUDY_SCORES = 20_000_000_000
 MAX_RESULT_ROWS = 1_000_000
 MAX_FUTILE_STEPS = 10**11
-MAX_OBSTACLE_NOTES = 5
 
 
 class PacStudy:
@@ -45,9 +44,9 @@ class PacStudy:
         self.data_hash = (
             hashes[0] if len(hashes) == 1 else hashlib.sha256("".join(hashes).encode()).hexdigest()
         )
-        obstacles = {job.source.obstacle(job.setting.learner): job for job in reversed(self._jobs)}
-        self.notes = list(dict.fromkeys(note for sources in self._sources for note in sources.notes))
-        self.notes += [text for text in reversed(obstacles) if text][:MAX_OBSTACLE_NOTES]
+        self._data_notes = list(dict.fromkeys(note for sources in self._sources for note in sources.notes))
+        obstacles = dict.fromkeys(job.source.obstacle(job.setting.learner) for job in self._jobs)
+        self.notes = self._data_notes + list(filter(None, obstacles))
 
     def preview(self) -> tuple[pd.DataFrame, float]:
         """Before the pilot, the cost rests on a guess that m is about d/ε."""
@@ -82,7 +81,7 @@ class PacStudy:
             {"index": problem.index, "axes": problem.axes, "data": sources.describe()}
             for problem, sources in zip(self._study.problems, self._sources, strict=True)
         ]
-        known = {"axes": axes_summary(settings), "problems": problems, "data_notes": self.notes}
+        known = {"axes": axes_summary(settings), "problems": problems, "data_notes": self._data_notes}
         return known | analyse(self._study, axis_table(settings), streams, known, folder)
 
     def _job(self, index: int) -> Job:
@@ -143,9 +142,7 @@ class PacStudy:
         return sorted(found, key=lambda job: job.setting.index)
 
     def _with_grid(self, job: Job, reach: Reach) -> Job:
-        return replace(
-            job, sizes=main_sizes(reach, job.setting.learner, job.source.task.inputs, self._pac.max_samples)
-        )
+        return replace(job, sizes=main_sizes(reach, job.setting.learner, job.source.task.inputs, self._pac))
 
     def _guess(self, job: Job) -> Reach:
         return Reach.around([job.source.task.inputs / epsilon for epsilon in self._pac.epsilon])

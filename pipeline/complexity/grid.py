@@ -15,6 +15,7 @@ COARSE = 2  # and elsewhere
 NEAR = 1.6  # how far the fine part reaches on either side of the pilot's value
 HEADROOM = 4  # the grid's top, in multiples of the pilot's value
 CLEARLY = 1 / 3  # of δ: a failure rate can linger near δ over many doublings
+AMPLE_FAILURES = 50  # δ times the trials
 FIRST_TOP = 128
 GROWTH = 4  # from one round of the pilot to the next
 
@@ -40,7 +41,9 @@ class Reach:
             return np.array([crossing(record.sizes, *pair) for pair in zip(logs, limits, strict=True)])
 
         low, high = record.error_range
-        return cls(crossings(low), crossings(high), crossings(high, CLEARLY), int(record.sizes[-1]))
+        return cls(
+            crossings(low), crossings(high), crossings(high, CLEARLY / scarcity(pac)), int(record.sizes[-1])
+        )
 
     @classmethod
     def around(cls, guesses: list[float]) -> "Reach":
@@ -50,6 +53,11 @@ class Reach:
     def is_settled(self, max_samples: int) -> bool:
         """The last two sizes pass and the last one clearly, or there is no room to look further."""
         return self.top >= max_samples or max(2 * self.high.max(), self.sure.max()) <= self.top
+
+
+def scarcity(pac: PacOptions) -> float:
+    """From 1 up. With few trials, a size is certified only where failures are much rarer than δ."""
+    return max(1, AMPLE_FAILURES / (min(pac.delta) * pac.main_trials))
 
 
 def may_interpolate(learner: Learner) -> bool:
@@ -68,11 +76,11 @@ def pilot_sizes(learner: Learner, inputs: int, max_samples: int, last_top: int =
     return _up_to(top, {2**power for power in range(top.bit_length())} | peak_sizes(learner, inputs))
 
 
-def main_sizes(reach: Reach, learner: Learner, inputs: int, max_samples: int) -> tuple[int, ...]:
+def main_sizes(reach: Reach, learner: Learner, inputs: int, pac: PacOptions) -> tuple[int, ...]:
     """Sizes lie on one lattice, so that the grids of similar settings merge into a small one."""
     past_peak = 2 * inputs + 3 if may_interpolate(learner) else 0
-    wanted = max(HEADROOM * reach.high.max(), 2 * reach.sure.max(), past_peak, 16)
-    last_step = math.ceil(FINE * math.log2(min(wanted, max_samples)))
+    wanted = max(HEADROOM * reach.high.max(), 2 * math.sqrt(scarcity(pac)) * reach.sure.max(), past_peak, 16)
+    last_step = math.ceil(FINE * math.log2(min(wanted, pac.max_samples)))
     steps = np.arange(last_step + 1)
     lattice = 2 ** (steps / FINE)
     near = (lattice >= reach.low[:, None] / NEAR) & (
@@ -80,7 +88,7 @@ def main_sizes(reach: Reach, learner: Learner, inputs: int, max_samples: int) ->
     )
     near &= np.isfinite(reach.high)[:, None]
     chosen = np.rint(lattice[near.any(axis=0) | (steps % (FINE // COARSE) == 0)]).astype(int)
-    top = min(round(lattice[-1]), max_samples)
+    top = min(round(lattice[-1]), pac.max_samples)
     return _up_to(top, set(chosen.tolist()) | peak_sizes(learner, inputs))
 
 

@@ -1,7 +1,7 @@
 """All that is kept of one setting's trials. Every table is computed from these alone."""
 
-import math
-from dataclasses import dataclass, fields
+import json
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from pipeline.runs.folder import RunFolder
 
 PILOT, SHARED, FRESH = "pilot", "shared", "fresh"
 STREAMS = {SHARED: 0, PILOT: 1, FRESH: 2}
+ERRORS = ("error", "error_low", "error_high")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,17 +62,24 @@ class Record:
         return Failures(self.sizes, self.trials, observed, unproved, proved, self.level)
 
     def save(self, folder: RunFolder, setting: int, stream: str) -> None:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: np.asarray(value) for name, value in values.items() if value is not None}
-        folder.write_arrays(f"trials/{setting}-{stream}", arrays)
+        """All but the errors go in one JSON text, since each array in a file takes time to open."""
+        values = {name: value for name, value in vars(self).items() if value is not None}
+        errors = {name: values.pop(name) for name in ERRORS if name in values}
+        facts = json.dumps(values, default=lambda array: array.tolist())
+        folder.write_arrays(record_name(setting, stream), errors | {"facts": np.array(facts.encode())})
 
     @classmethod
     def load(cls, folder: RunFolder, setting: int, stream: str) -> Self:
-        arrays = folder.arrays(f"trials/{setting}-{stream}")
-        values: dict[str, Any] = {name: each if each.ndim else each.item() for name, each in arrays.items()}
+        values: dict[str, Any] = folder.arrays(record_name(setting, stream))
+        for name, fact in json.loads(values.pop("facts").item()).items():
+            values[name] = np.array(fact) if isinstance(fact, list) else fact
         return cls(**values)
+
+
+def record_name(setting: int, stream: str) -> str:
+    return f"trials/{setting}-{stream}"
 
 
 def fails(errors: np.ndarray, epsilon: float) -> np.ndarray:
     """ε is rounded as the errors were, so that an error of exactly ε passes. NaN fails."""
-    return ~(errors <= np.float32(min(epsilon, math.ldexp(1, 127))))
+    return ~(errors <= np.float32(min(epsilon, 1e38)))

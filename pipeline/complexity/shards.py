@@ -11,10 +11,10 @@ from kernels.backends.base import Backend
 from kernels.learners import Learner
 from kernels.problems import Concept, Distribution
 from kernels.trials import run_trials, separable
+from pipeline.complexity.record import ERRORS
 from pipeline.execution.shard import Arrays, Shard
 from pipeline.theory.case import has_threshold
 
-ERRORS = ("error", "error_low", "error_high")
 _BY_TRIAL = (*ERRORS, "most_mistakes", "constant_error", "geometry")
 
 

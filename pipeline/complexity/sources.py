@@ -65,7 +65,7 @@ class DatasetSources:
 
         self._options, self._dataset = options, load(options, None, seed)
         self._prepared: dict[tuple[bool, bool], Source] = {}
-        self.hash = hashlib.sha256(f"{self._dataset.hash} {options.scale}".encode()).hexdigest()
+        self.hash = self._dataset.hash
         self.notes = [
             *self._dataset.notes,
             "The rows are the whole distribution: error is measured on all of them.",
@@ -80,9 +80,9 @@ class DatasetSources:
             preparation = Preparation.fit(self._dataset, everything, self._options, *form)
             examples = preparation.examples(self._dataset, everything)
             rows = Rows(examples.X, examples.y, examples.classes)
-            key = hashlib.sha256(
-                repr((self.hash, form, replace(self._options, path=None))).encode()
-            ).hexdigest()
+            digest = hashlib.sha256(f"{rows.X.shape} {rows.classes}".encode() + rows.y.tobytes())
+            digest.update(rows.X.data)
+            key = digest.hexdigest()
             self._prepared[form] = Source(rows, None, replace(examples.task(), is_pac=True), key)
         return self._prepared[form]
 

@@ -11,8 +11,8 @@ import numpy as np
 from kernels.trials import estimate_seconds
 from pipeline.complexity.grid import may_interpolate
 from pipeline.complexity.options import PacOptions
-from pipeline.complexity.record import PILOT, STREAMS, Record
-from pipeline.complexity.shards import ERRORS, TrialShard, merged
+from pipeline.complexity.record import ERRORS, PILOT, STREAMS, Record
+from pipeline.complexity.shards import TrialShard, merged
 from pipeline.complexity.sources import Source
 from pipeline.execution.shard import Arrays, Failure, Runner
 from pipeline.settings.study import Setting

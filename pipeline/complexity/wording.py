@@ -1,5 +1,6 @@
 """A study's answer and its caveats, in sentences."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,7 @@ from pipeline.settings.study import Study
 from pipeline.settings.tables import axes_text
 from pipeline.theory.case import Case
 
+_SENTENCE_END = re.compile(r"(?<=\.) ")
 MAX_NOTES = 8
 MAX_NAMED = 3
 MAX_CLAUSES = 4
@@ -49,7 +51,8 @@ def _why_not_reached(record: Record, pac: PacOptions, delta: float, answer: Inte
     if (diverged := (record.error[-1] == float("inf")).mean()) > delta:
         return f"Training diverged in {diverged:.0%} of the trials at the largest size: lower learner.lr."
     if answer.low < top:
-        return "At the largest size the failure rate is too near δ to tell: raise pac.trials or pac.sizes."
+        further = "pac.max_samples" if top >= pac.max_samples and not pac.sizes else "pac.sizes"
+        return f"At the largest size the failure rate is too near δ to tell: raise pac.trials or {further}."
     if pac.sizes:
         return f"Too many trials still fail at {top:,} examples, the largest of pac.sizes."
     if top >= pac.max_samples:
@@ -58,9 +61,11 @@ def _why_not_reached(record: Record, pac: PacOptions, delta: float, answer: Inte
 
 
 def notes(study: Study, results: pd.DataFrame, bounds: pd.DataFrame) -> list[str]:
-    """Rows with the same note share a sentence."""
+    """Each sentence of the rows' notes, once, after the rows that have it."""
     lines = []
-    for note, rows in results[results["note"] != ""].groupby("note", sort=False):
+    noted = results[results["note"] != ""]
+    sentences = noted.assign(note=noted["note"].map(_SENTENCE_END.split)).explode("note")
+    for note, rows in sentences.groupby("note", sort=False):
         names = rows["label"] + (
             rows["epsilon"].map(" at ε = {:g}".format) if len(study.pac.epsilon) > 1 else ""
         )

@@ -75,4 +75,4 @@ def test_a_failure_rate_that_lingers_near_delta_widens_the_grid():
 
     assert reach(8).high < 8 and not reach(8).is_settled(pac.max_samples)
     assert reach(13).is_settled(pac.max_samples)
-    assert main_sizes(reach(13), LEARNERS["hebb"](), 5, pac.max_samples)[-1] > 2048
+    assert main_sizes(reach(13), LEARNERS["hebb"](), 5, pac)[-1] > 2048

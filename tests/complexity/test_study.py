@@ -11,8 +11,8 @@ from kernels.problems.concepts import Halfspace
 from pipeline.complexity import stage
 from pipeline.complexity.experiment import PacStudy
 from pipeline.complexity.interval import interval
-from pipeline.complexity.record import Record
-from pipeline.complexity.shards import ERRORS, TrialShard, merged
+from pipeline.complexity.record import ERRORS, Record
+from pipeline.complexity.shards import TrialShard, merged
 from tests.complexity.studies import ask_again, only_row, run, study_of
 
 SPHERE = "learner=perceptron learner.bias=false data=sphere data.dim=5 pac.delta=0.1 pac.trials=300"
@@ -226,3 +226,10 @@ def test_shards_with_exact_errors_merge_with_those_that_have_bounds():
 
     whole = merged([result(10), result(20, 1), result(30)], 3)
     assert [whole[name].ravel().tolist() for name in ERRORS] == [[10, 20, 30], [10, 19, 30], [10, 21, 30]]
+
+
+def test_each_learner_gets_a_data_set_in_the_form_that_it_needs(tmp_path):
+    words = "data=iris data.positive=setosa learner=perceptron,winnow pac.sizes=2,1000 pac.trials=100"
+    results = run(tmp_path, words).table("results")
+    assert results["m"].tolist() == [1000, 1000]
+    assert results["constant_error"].tolist() == pytest.approx([1 / 3, 1 / 3])

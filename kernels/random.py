@@ -13,6 +13,7 @@ import numpy as np
 from kernels.portable import Real, inline, log, sqrt
 
 Word = Any  # an np.uint64
+Index = Any  # an np.int64
 Key = tuple[Word, Word]
 
 LOW_HALF = 0xFFFFFFFF
@@ -91,7 +92,7 @@ def normal_pair(word: Word) -> tuple[Real, Real]:
 
 
 @inline
-def shuffled(index: int, count: int, key: Word) -> int:
+def shuffled(index: int, count: int, key: Word) -> Index:
     """Where a random permutation of range(count) sends `index`, without storing the permutation.
 
     Odd multipliers and xor-shifts permute the numbers below a power of two; results past `count` go
@@ -101,12 +102,12 @@ def shuffled(index: int, count: int, key: Word) -> int:
     for doubling in range(6):
         mask = mask | (mask >> np.uint64(1 << doubling))
     value = np.uint64(index)
-    outside = True
-    while outside:
+    rounds = 0
+    while (rounds == 0) | (value >= np.uint64(count)):
         for step in range(3):
             value = (((value + ((key >> np.uint64(11 * step)) & mask)) & mask) * np.uint64(0x2C1B3C6D)) & mask
             value = value ^ (value >> np.uint64(1 + step + step))
-        outside = value >= np.uint64(count)
+        rounds += 1
     place = np.int64(value + (((key >> np.uint64(32)) * np.uint64(count)) >> np.uint64(32)))
     return place - count if place >= count else place
 

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.cpython.unsafe import numbers
 
 from kernels.portable import Array, Real, inline
+
+intrinsic: Any = extending.intrinsic  # its stubs count the typing context among a call's arguments
 
 LANES = 32
 SHORT = 12  # below this, scalar code beats a masked store
@@ -194,3 +196,8 @@ def sum_where(a: Array, words: Array, length: int) -> Real:
 @inline
 def add_where(a: Array, words: Array, amount: Real, length: int) -> None:
     _add_where(a, words, amount, length)
+
+
+@inline
+def trailing_zeros(word: Any) -> Any:
+    return np.int64(numbers.trailing_zeros(word))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from kernels.portable import Array, Real, inline, member, members, primitive, real, team_sum
+from kernels.random import Index
 
 WORD = 64
 CACHE_LINE = 64
@@ -45,7 +46,7 @@ def add_shifted(a: Array, shift: int, b: Array, start: int, factor: Real, length
 
 
 @inline
-def bit_at(words: Array, index: int) -> int:
+def bit_at(words: Array, index: Index) -> Index:
     return np.int64((words[index >> 6] >> np.uint64(index & 63)) & np.uint64(1))
 
 
@@ -67,7 +68,7 @@ def add_where(a: Array, words: Array, amount: Real, length: int) -> None:
             a[j] += amount
 
 
-@primitive(cpu="numba.cpython.unsafe.numbers:trailing_zeros", cuda="kernels.backends.cuda_ops:trailing_zeros")
+@primitive(cpu="kernels.online.cpu_rows:trailing_zeros", cuda="kernels.backends.cuda_ops:trailing_zeros")
 def trailing_zeros(word: Any) -> int:
     return (int(word) & -int(word)).bit_length() - 1
 

@@ -148,7 +148,7 @@ def multiply(
             in_use = ~np.uint64(0) >> np.uint64(max(WORD * (word + 1) - dim, 0))
             left = in_use if form == DOUBLED else x[word]
             while left != np.uint64(0):
-                j = WORD * word + np.int64(trailing_zeros(left))
+                j = WORD * word + trailing_zeros(left)
                 left = left & (left - np.uint64(1))
                 negated_total += _multiply_one(planes, unit, j, real(bit_at(x, j)), c, alpha, form, powers)
     else:

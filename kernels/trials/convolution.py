@@ -10,15 +10,13 @@ Tails that are cut off weigh about 1e-10.
 
 import numpy as np
 
-from kernels.online.rows import add_shifted, aligned, dot
+from kernels.online.rows import add_shifted, aligned
 from kernels.portable import (
     Array,
     absolute,
     inline,
     member,
     members,
-    primitive,
-    sqrt,
     team,
     team_kernel,
     team_sum,
@@ -27,103 +25,28 @@ from kernels.portable import (
 )
 from kernels.problems.problem import density_of
 from kernels.problems.stream import Stream
+from kernels.random import Index
+from kernels.trials.terms import (
+    LATER_BITS,
+    REPEATS,
+    SMALLEST_TERM,
+    VALUE,
+    binomial,
+    list_terms,
+    scale_of,
+    whole_keys,
+)
 
-FINEST = 2.0**50  # a model's norm, in steps of the first grid
-SMALLEST_TERM = 1e-11
 BIN_COUNTS = (2048, 16_384, 131_072)  # tried in turn, until a bracket is narrow enough
 RELATIVE_WIDTH = 0.1
 ROW_SKEW = 72  # rows a power of two apart would compete for the same lines of a CPU's cache
 GPU_SCRATCH_BYTES = 2**30
 
-VALUE, REPEATS, LATER_BITS = 0, 1, 2  # the columns of the list of terms
-
 
 @inline
-def _floor(x: float) -> int:
+def _floor(x: float) -> Index:
     whole = np.int64(x)
     return whole - 1 if np.float64(whole) > x else whole
-
-
-@primitive(cuda="kernels.backends.cuda_ops:team_max")
-def team_max(part: int) -> int:
-    return part
-
-
-@inline
-def _scale_of(weights: Array, offset: float) -> float:
-    """The power of two that makes the model's norm about FINEST."""
-    size, scale = sqrt(dot(weights, weights, len(weights)) + offset * offset + 1e-200), 1.0
-    while size * scale > FINEST:
-        scale *= 1.0 / 16.0
-    while size * scale < FINEST / 16.0:
-        scale *= 16.0
-    return scale
-
-
-@inline
-def _whole_keys(weights: Array, scale: float, keys: Array) -> tuple[float, float]:
-    """Each weight's whole part v as 2|v| + (v < 0). Returns the sums of the negative and positive rests."""
-    below, above = 0.0, 0.0
-    for j in range(member(), len(weights), members()):
-        whole = np.int64(weights[j] * scale)
-        rest = weights[j] * scale - np.float64(whole)
-        keys[j] = 1 - 2 * whole if whole < 0 else 2 * whole
-        below, above = below + min(rest, 0.0), above + max(rest, 0.0)
-    return team_sum(below), team_sum(above)
-
-
-@inline
-def _list_terms(keys: Array, relevant: Array, terms: Array) -> int:
-    """Lists the terms last first. LATER_BITS is the largest power of two that divides all up to there."""
-    listed, bits, key = 0, np.int64(FINEST), np.int64(4.0 * FINEST)
-    while key > 0:
-        team_sync()
-        found, repeats = key, 0
-        if listed < len(relevant):
-            j = relevant[len(relevant) - 1 - listed]
-            found, repeats = keys[j], 1
-            team_sync()
-            if member() == 0:
-                keys[j] = 0
-        else:  # one sweep counts this key and finds the next
-            following = 0
-            for j in range(member(), len(keys), members()):
-                repeats += 1 if keys[j] == key else 0
-                following = max(following, keys[j] if keys[j] < key else 0)
-            repeats, key = team_sum(repeats), team_max(following)
-        if repeats > 0:
-            size = found >> 1
-            bits |= size
-            if member() == 0:
-                terms[listed, VALUE] = -size if (found & 1) == 1 else size
-                terms[listed, REPEATS], terms[listed, LATER_BITS] = repeats, bits & -bits
-            listed += 1
-    team_sync()
-    return listed
-
-
-@inline
-def _binomial(n: int, p: float, chances: Array) -> tuple[int, int, float]:
-    """Writes the likely counts' relative chances. Returns the first, the last, and their scale."""
-    mode, odds = min(np.int64(np.float64(n + 1) * p), n), p / (1.0 - p)
-    first, last, total = mode, mode, 1.0
-    team_sync()
-    if member() == 0:
-        chances[mode] = 1.0
-    chance = 1.0
-    while (last < n) & ((chance > SMALLEST_TERM) | (n == 1)):
-        chance *= odds * np.float64(n - last) / np.float64(last + 1)
-        last, total = last + 1, total + chance
-        if member() == 0:
-            chances[last] = chance
-    chance = 1.0
-    while (first > 0) & ((chance > SMALLEST_TERM) | (n == 1)):
-        chance *= np.float64(first) / (odds * np.float64(n - first + 1))
-        first, total = first - 1, total + chance
-        if member() == 0:
-            chances[first] = chance
-    team_sync()
-    return first, last, 1.0 / total
 
 
 @inline
@@ -189,10 +112,10 @@ def convolve(
             item = items[place]
             trial = item // (len(weights) // len(cuts))
             steps, cut, k = all_steps[trial], cuts[trial], all_inputs.shape[1]
-            scale = _scale_of(weights[item], offsets[item])
+            scale = scale_of(weights[item], offsets[item])
             # A score is (origin + column)·step, plus a remainder from `low` to `high`, `mean` on average.
-            low, high = _whole_keys(weights[item], scale, keys)
-            listed = _list_terms(keys, all_inputs[trial], terms)
+            low, high = whole_keys(weights[item], scale, keys)
+            listed = list_terms(keys, all_inputs[trial], terms)
             offset = offsets[item] * scale - nudge
             step, origin = 1.0, _floor(offset)
             fraction = offset - np.float64(origin)
@@ -205,7 +128,7 @@ def convolve(
             for done in range(listed):
                 term = listed - 1 - done
                 value = np.float64(terms[term, VALUE])
-                first, last, share = _binomial(terms[term, REPEATS], density, chances)
+                first, last, share = binomial(terms[term, REPEATS], density, chances)
                 extent = absolute(value) * np.float64(last - first)
                 while (np.float64(width + 2) + extent / step > np.float64(pair.shape[2])) | (
                     (low >= 0.0) & (high < step) & (np.float64(terms[term, LATER_BITS]) > step)

@@ -79,7 +79,7 @@ def run_trials(
         real = np.float64 if training is in_closed_form else np.dtype(dtype).type
         most = trials_at_once(list(group.values()), task_of(distribution, concept), sizes, backend.kind)
         for batch in _batches(trials, most):
-            draws = {"seed": seed, "stream": stream, "real": real, "backend": backend}
+            draws: dict[str, Any] = {"seed": seed, "stream": stream, "real": real, "backend": backend}
             source = Stream(distribution, concept, trials[batch], **draws)
             recorders = {
                 index: Recorder(result, batch, source, learner, (epsilon, delta), 1 / len(group))

@@ -109,7 +109,7 @@ def numpy_online(work: Work, rule: str, has_bias: bool, lr: float = 1.0) -> np.n
     rng = np.random.default_rng(0)
     score, errors = _scorer(rng, work, has_bias), []
     w = np.full(work.weights.shape, rule == "winnow", np.float32)
-    b = np.full(work.bias.shape, -w.shape[2] * (rule == "winnow"), np.float32)
+    b = np.full(work.bias.shape, -work.weights.shape[2] * (rule == "winnow"), np.float32)
     block = max(1, BLOCK_CELLS // w[:, 0].size)
     for seen, size in zip((0, *work.sizes), work.sizes, strict=False):
         for first in range(seen, size, block):

@@ -1,11 +1,15 @@
 """PAC trials on each kind of target, scoring included, against NumPy and JAX vectorised across trials."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from kernels.learners import LEARNERS, Learner
+from kernels.learners import Learner
+from kernels.learners.gradient import Sgd
+from kernels.learners.least_squares import LeastSquares
+from kernels.learners.perceptron import Perceptron
+from kernels.learners.winnow import Winnow
 from kernels.problems import CONCEPTS, Boolean, Concept, Distribution, Gaussian, Sphere, density_of, task_of
 from kernels.problems.problem import draw_targets
 from kernels.trials import run_trials
@@ -70,15 +74,11 @@ def _cell(
     with_jax: bool = False,
 ) -> Cell:
     name = f"PAC {learner.name}, {concept.name} on {distribution.name}, d = {distribution.dim}"
-    run: Callable[[], Measurement]
     run = functools.partial(measure, learner, distribution, concept, largest, trials, with_jax)
     return Cell(name, run, {"NumPy": mark} if mark else {"fastest": (1.0, 2.0)})
 
 
 def cells() -> Iterator[Cell]:
-    perceptron, winnow, sgd, least_squares = (
-        functools.partial(LEARNERS[name]) for name in ("perceptron", "winnow", "sgd", "least_squares")
-    )
     halfspace, disjunction, linear = (
         CONCEPTS["halfspace"](),
         CONCEPTS["disjunction"](),
@@ -86,20 +86,20 @@ def cells() -> Iterator[Cell]:
     )
     for dim in (48, 64, 100, 128):
         yield _cell(
-            perceptron(bias=False), Sphere(dim=dim), halfspace, 8192, mark=(10, 20), with_jax=dim == 64
+            Perceptron(bias=False), Sphere(dim=dim), halfspace, 8192, mark=(10, 20), with_jax=dim == 64
         )
-    yield _cell(perceptron(), Sphere(dim=8), halfspace, mark=(10, 20))
-    yield _cell(perceptron(), Sphere(dim=20), halfspace, mark=(10, 20))
-    yield _cell(perceptron(bias=False), Sphere(dim=1000), halfspace, 2048, 64, mark=(10, 20))
-    yield _cell(winnow(), Boolean(dim=1000), disjunction, trials=128, mark=(5, 10), with_jax=True)
-    yield _cell(winnow(), Boolean(dim=4096), disjunction, 2048, 32, mark=(5, 10))
-    yield _cell(perceptron(), Boolean(dim=1000), disjunction, trials=128)
+    yield _cell(Perceptron(), Sphere(dim=8), halfspace, mark=(10, 20))
+    yield _cell(Perceptron(), Sphere(dim=20), halfspace, mark=(10, 20))
+    yield _cell(Perceptron(bias=False), Sphere(dim=1000), halfspace, 2048, 64, mark=(10, 20))
+    yield _cell(Winnow(), Boolean(dim=1000), disjunction, trials=128, mark=(5, 10), with_jax=True)
+    yield _cell(Winnow(), Boolean(dim=4096), disjunction, 2048, 32, mark=(5, 10))
+    yield _cell(Perceptron(), Boolean(dim=1000), disjunction, trials=128)
     for dim, largest, trials in ((10, 800, 1024), (50, 1000, 256), (300, 1200, 16)):
-        yield _cell(least_squares(bias=False), Gaussian(dim=dim), linear, largest, trials, mark=(2, 2))
+        yield _cell(LeastSquares(bias=False), Gaussian(dim=dim), linear, largest, trials, mark=(2, 2))
     for name in ("conjunction", "r_of_k"):
-        yield _cell(winnow(), Boolean(dim=100), CONCEPTS[name]())
+        yield _cell(Winnow(), Boolean(dim=100), CONCEPTS[name]())
     for name in ("nested", "threshold", "parity", "halfspace"):
-        yield _cell(perceptron(), Boolean(dim=20), CONCEPTS[name]())
-    yield _cell(sgd(), Boolean(dim=50), disjunction)
+        yield _cell(Perceptron(), Boolean(dim=20), CONCEPTS[name]())
+    yield _cell(Sgd(), Boolean(dim=50), disjunction)
     for concept in (linear, CONCEPTS["logistic"](), CONCEPTS["softmax"]()):
-        yield _cell(sgd(), Gaussian(dim=30), concept)
+        yield _cell(Sgd(), Gaussian(dim=30), concept)

@@ -60,7 +60,7 @@ class Splits:
 
     @functools.cached_property
     def key(self) -> str:
-        source = self.options
+        source: Any = self.options
         if self.file:  # a file is known by its contents, wherever it lies
             source = replace(source, **{key: None for key in ("path", "test_path") if hasattr(source, key)})
         identity = (source, self.concept, self.file and self.file.hash, self.folds, self.test_seed, self.seed)

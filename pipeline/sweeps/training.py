@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -163,7 +163,7 @@ def plan(
         stop_after = max(1, round(learner.epochs * share_of_epochs)) if share_of_epochs < 1 else None
         key = (contest.form(learner), setting.dtype, stop_after, batch_key(learner))
         groups.setdefault(key, []).append(setting)
-    batches = []
+    batches: list[dict[str, Any]] = []
     for (form, dtype, stop_after, _), group in groups.items():
         examples = contest.training_examples(group[0].learner)
         model_bytes = 8 * examples.X.shape[1] * (contest.classes if contest.classes > 2 else 1)

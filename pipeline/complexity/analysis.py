@@ -51,14 +51,22 @@ def reanalyse(study: Study, folder: RunFolder) -> dict[str, Any]:
         require_enough(int(done["trials"].min()), min(study.pac.delta), study.pac.confidence)
     axes = old.drop(columns=[name for name in RESULT_TYPES if name != "setting"])
     return analyse(
-        study, axes, dict(zip(done["setting"], done["stream"], strict=True)), folder.summary, folder
+        study,
+        axes,
+        dict(zip(done["setting"], done["stream"], strict=True)),
+        folder.summary["problems"],
+        folder,
     )
 
 
 def analyse(
-    study: Study, axes: pd.DataFrame, streams: Mapping[int, str], known: Mapping[str, Any], folder: RunFolder
+    study: Study,
+    axes: pd.DataFrame,
+    streams: Mapping[int, str],
+    problems: list[dict[str, Any]],
+    folder: RunFolder,
 ) -> dict[str, Any]:
-    """`streams` names the record of each setting that did not fail. `known` is the summary so far."""
+    """`streams` names the record of each setting that did not fail."""
     analysis = _Analysis(study, streams, folder)
     for setting in study.settings:
         analysis.add(setting)
@@ -88,9 +96,9 @@ def analyse(
     error_name = " or ".join(sorted(analysis.error_names)) or "true error"
     return {
         "answer": wording.answer(study, results, fitted, error_name),
-        "notes": list(dict.fromkeys([*known["data_notes"], *wording.notes(study, results, bounds)])),
+        "notes": wording.notes(study, results, bounds),
         "headline": wording.headline(results),
-        "problems": [each | {"winners": by_problem.get(each["index"], [])} for each in known["problems"]],
+        "problems": [each | {"winners": by_problem.get(each["index"], [])} for each in problems],
         "epsilon": list(study.pac.epsilon),
         "delta": list(study.pac.delta),
         "confidence": study.pac.confidence,
@@ -124,10 +132,7 @@ class _Analysis:
             self.results += [_row(index, question) | _FAILED | {"note": note} for question in pac.questions]
             return
         record = Record.load(self._folder, index, self._streams[index])
-        if record.classes and max(pac.epsilon) >= 1:
-            raise InputError(
-                f"pac.epsilon={max(pac.epsilon):g} is not allowed: an error rate must be below 1."
-            )
+        pac.check_epsilon(record.classes)
         case = Case(
             setting.learner.resolved(record.task), record.task, setting.problem.data, setting.problem.concept
         )

@@ -42,7 +42,3 @@ def rivals(settings: Sequence[Setting]) -> dict[int, int]:
     """For each setting, how many share its problem, itself included."""
     sizes = collections.Counter(setting.problem.index for setting in settings)
     return {setting.index: sizes[setting.problem.index] for setting in settings}
-
-
-def contested(settings: Sequence[Setting]) -> set[int]:
-    return {index for index, count in rivals(settings).items() if count > 1}

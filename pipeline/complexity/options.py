@@ -46,6 +46,11 @@ class PacOptions(Options):
                 "raise it, or set pac.trials."
             )
 
+    def check_epsilon(self, classes: int) -> None:
+        """Only the error of a numeric prediction can be 1 or more."""
+        if classes and (epsilon := max(self.epsilon)) >= 1:
+            raise InputError(f"pac.epsilon={epsilon:g} is not allowed: an error rate must be below 1.")
+
     @property
     def questions(self) -> list[Question]:
         return list(dict.fromkeys(itertools.product(self.epsilon, self.delta)))

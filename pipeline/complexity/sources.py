@@ -66,10 +66,7 @@ class DatasetSources:
         self._options, self._dataset = options, load(options, None, seed)
         self._prepared: dict[tuple[bool, bool], Source] = {}
         self.hash = self._dataset.hash
-        self.notes = [
-            *self._dataset.notes,
-            "The rows are the whole distribution: error is measured on all of them.",
-        ]
+        self.notes = self._dataset.notes
 
     def for_learner(self, learner: Learner) -> Source:
         from pipeline.data import Preparation

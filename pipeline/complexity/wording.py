@@ -76,6 +76,8 @@ def notes(study: Study, results: pd.DataFrame, bounds: pd.DataFrame) -> list[str
         ]
     if (results["scoring"] == "test_set").any():
         lines.append("Where no formula gives the error, intervals allow for each trial's own test set.")
+    if any(problem.concept is None for problem in study.problems):
+        lines.append("A data set's rows are the whole distribution: error is measured on all of them.")
     if len(study.seeds) > 1:
         lines.append(f"The trials of {len(study.seeds)} seeds are pooled.")
     if exceeded := bounds["exceeded"].sum():

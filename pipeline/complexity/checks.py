@@ -1,0 +1,56 @@
+"""Studies that are refused before any work."""
+
+from kernels.errors import InputError
+from kernels.learners import Learner
+from kernels.trials import bound_level, check_trials
+from pipeline.complexity.interval import require_enough
+from pipeline.complexity.options import MAX_TRIALS
+from pipeline.complexity.sources import Source
+from pipeline.settings.study import Setting, Study
+from pipeline.settings.tables import label
+from pipeline.theory.case import Case, has_threshold
+
+USUAL_SIZES = 40  # on a grid that a pilot will choose
+MAX_SETTING_SCORES = 400_000_000  # trials × sizes, at four bytes each
+MAX_STUDY_SCORES = 20_000_000_000
+MAX_RESULT_ROWS = 1_000_000
+MAX_FUTILE_STEPS = 10**11
+
+
+def check_size(study: Study) -> None:
+    pac, settings = study.pac, len(study.settings)
+    trials, sizes = pac.main_trials * len(study.seeds), len(pac.sizes) or USUAL_SIZES
+    for amount, limit, what, remedy in (
+        (trials, MAX_TRIALS, "trials for each setting", "fewer seeds or pac.trials"),
+        (trials * sizes, MAX_SETTING_SCORES, "scores for each setting", "fewer pac.trials or pac.sizes"),
+        (trials * sizes * settings, MAX_STUDY_SCORES, "scores in all", "fewer settings or pac.trials"),
+        (settings * len(pac.questions), MAX_RESULT_ROWS, "rows of results", "fewer settings, ε or δ"),
+    ):
+        if amount > limit:
+            raise InputError(f"This study has {amount:,} {what}, past the limit of {limit:,}: use {remedy}.")
+
+
+def check_setting(study: Study, setting: Setting, source: Source) -> None:
+    pac, problem = study.pac, (source.distribution, source.concept)
+    pac.check_epsilon(source.task.classes)
+    if pac.separability and source.task.classes != 2:
+        raise InputError(f"pac.separability needs two classes, and {label(setting)} does not have them.")
+    learner = setting.learner.resolved(source.task)
+    check_trials([learner], *problem, max(pac.sizes, default=pac.max_samples))
+    trials, delta = pac.main_trials * len(study.seeds), min(pac.delta)
+    require_enough(trials, delta, pac.confidence, bound_level(learner, *problem, delta))
+
+    is_open_ended = learner.until_consistent and setting.learner.epochs is None and not pac.sizes
+    is_costly = learner.epochs * pac.max_samples * trials > MAX_FUTILE_STEPS
+    if is_open_ended and is_costly and _cannot_fit(learner, source):
+        raise InputError(
+            "learner.until_consistent=true cannot fit large samples of this problem, so each would take "
+            f"{learner.epochs:,} passes: set learner.epochs or pac.sizes, or lower pac.max_samples."
+        )
+
+
+def _cannot_fit(learner: Learner, source: Source) -> bool:
+    if source.key and source.task.classes == 2:
+        return bool(source.rows_geometry(has_threshold(learner)).margin == 0)
+    is_noisy = Case(learner, source.task, source.distribution, source.concept).has_random_labels
+    return is_noisy or not source.task.classes or bool(source.obstacle(learner))

@@ -46,7 +46,8 @@ def tiles(record: Record) -> list[tuple[str, str, str]]:
         ),
     ]
     if is_number(score := (winner["test"] or {}).get(summary["metric"])):
-        remark = f"95% interval {interval(*winner['test_interval'], 4)}" if winner["test_interval"] else ""
+        low, high = winner["test_interval"] or (None, None)
+        remark = f"95% interval {interval(low, high, 4)}" if winner["test_interval"] else ""
         found.append((f"Test {in_words(summary['metric'])}", shown(score), remark))
     return [*found, tried]
 

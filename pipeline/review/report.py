@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 
 from pipeline.review import facts, tables
-from pipeline.review.figures import complexity, landscape, theory, winners
+from pipeline.review.figures import complexity, landscape, sample_size, theory, winners
 from pipeline.review.figures.parts import Plot, evenly
 from pipeline.review.options import ReportOptions
 from pipeline.review.record import Record, best_rows, problem_name, title_of
@@ -26,7 +26,9 @@ def _sweep_plots(record: Record, most: int) -> Iterator[tuple[str, Plot]]:
     yield from (("lead", plot) for plot in landscape.across_problems(record))
     for problem in evenly(record.problems, most):
         rows = record.ranked[record.ranked["problem"] == problem["index"]]
-        winner = problem["winner"] or {}
+        rows, winner = rows[rows["status"] != "failed"], problem["winner"] or {}
+        if rows.empty:
+            continue
         for plots in (
             landscape.effects(record, rows),
             landscape.heat_maps(record, rows),
@@ -48,7 +50,7 @@ def _sweep_plots(record: Record, most: int) -> Iterator[tuple[str, Plot]]:
 def _pac_plots(record: Record, most: int) -> Iterator[tuple[str, Plot]]:
     overviews = [*complexity.m_against_axes(record), *complexity.m_by_setting(record)]
     yield from (("lead", plot) for plot in overviews)
-    for plots in (complexity.error_curves(record, most), complexity.failure_curves(record, most)):
+    for plots in (sample_size.error_curves(record, most), sample_size.failure_curves(record, most)):
         yield from (("In detail" if overviews else "lead", plot) for plot in plots)
     yield from (("bounds", plot) for plot in complexity.bounds_against_axis(record))
 

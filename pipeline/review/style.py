@@ -63,7 +63,7 @@ _STYLE = {
     "lines.linewidth": 1.5,
     "lines.markersize": 4,
     "legend.frameon": False,
-    "legend.fontsize": 8,
+    "legend.fontsize": 7.5,
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "paclab",
@@ -103,8 +103,8 @@ def panels(
     width, height = size or {1: (4.8, 2.9), 2: (3.4, 2.5), 3: (2.3, 1.9)}.get(columns, (1.75, 1.6))
     step_x, step_y = left + width + right, bottom + height + 0.3
     labels = [shortened(label, 72) for label, _ in legend]
-    entry_width = 0.6 + 0.062 * max(map(len, labels), default=0)
-    across = max(1, min(len(labels), int((columns * step_x - 0.3) / entry_width)))
+    entry_width = 0.5 + 0.057 * max(map(len, labels), default=0)
+    across = max(1, min(len(labels), int((columns * step_x - 0.1) / entry_width)))
     legend_height = _LEGEND_ROW * math.ceil(len(labels) / across)
     whole_x, whole_y = columns * step_x, rows * step_y + legend_height
     figure = Figure(figsize=(whole_x, whole_y))
@@ -166,7 +166,7 @@ def tick_text(value: float) -> str:
     if value and not 1e-3 <= abs(value) < 1e6:
         lead, power = f"{value:.3e}".split("e")
         return f"{lead.rstrip('0').rstrip('.')}e{int(power)}"
-    return shown(value, 6)
+    return shown(value, 6).replace("-", "−")
 
 
 def scale(axis: Axis, log: bool = False, whole: bool = False) -> None:

@@ -15,6 +15,8 @@ from kernels.errors import InputError
 from pipeline.review.text import printable, redacted
 from pipeline.tracking.environment import mlflow_environment, python_module
 from pipeline.tracking.location import last_used, sqlite_file, sqlite_uri
+from pipeline.tracking.options import MlflowTracking
+from pipeline.tracking.tracker import check
 
 HOST, FIRST_PORT = "127.0.0.1", 5000
 _VIEW = "?workflowType=machine_learning"  # runs and models in the side bar, rather than traces and prompts
@@ -91,6 +93,7 @@ def serve(target: str | None = None, port: int | None = None, browser: bool = Tr
         _open(uri.rstrip("/") + page, "the tracking server", browser)
         return 0
     port = _free_port(port)
+    check(MlflowTracking(uri=uri, experiment="paclab ui"))  # the server would migrate an older store in place
     command = [*python_module("mlflow"), "server", "--host", HOST, "--port", str(port), "--workers", "1"]
     # In the environment, a password does not show in the list of processes.
     environment = {**mlflow_environment(), "MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_TRACKING_URI": uri}

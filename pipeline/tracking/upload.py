@@ -41,7 +41,6 @@ class Upload:
         self.missing = ["the parent run", "its results and child runs", "its files", "its final status"]
         self.ids: dict[str, str] = {}
         self.is_open = False
-        self.is_remote = location.sqlite_file(uri) is None
         self._has_results = False
         self._client: MlflowClient
         self._parent: Run  # as it was found

@@ -104,7 +104,7 @@ def _track(driver: Driver) -> dict[str, Any]:
                 error = _attempt(lambda: upload.finish(driver.wanted["status"]))
         if driver.has_stopped and upload.is_open:
             error = _attempt(upload.mark_killed)
-        elif error and upload.is_open and not upload.is_remote:
+        elif error and upload.is_open and "timed out" not in error:  # or it would stay RUNNING
             _attempt(upload.mark_failed)
     return {**upload.ids, "error": error, "missing": upload.missing} if error else upload.ids
 

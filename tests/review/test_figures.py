@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import pipeline
-from pipeline.review.figures import complexity, landscape
+from pipeline.review.figures import complexity, landscape, sample_size
 from pipeline.review.figures.parts import Levels
 from pipeline.review.record import Axis, Record
 from pipeline.review.style import colour_of, paper_style
@@ -101,7 +101,7 @@ def test_a_pac_report_draws_m_its_interval_the_law_and_the_bounds(tmp_path):
     assert winnow[["m_low", "m_high"]].to_numpy(float).tolist() in bars
     assert all("m ≈" in text.get_text() for text in figure.legends[0].get_texts())
 
-    for ax in drawn(complexity.failure_curves, record, 9).axes:
+    for ax in drawn(sample_size.failure_curves, record, 9).axes:
         assert ax.lines[-1].get_ydata() == [0.05, 0.05]
     page = (tmp_path / "report.html").read_text()
     assert 'id="bounds"' in page and "<td>Littlestone mistake bound</td>" in page

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from kernels.errors import InputError
-from pipeline.tracking import Tracker, check
+from pipeline.tracking import Tracker
 from pipeline.tracking.environment import mlflow_environment
 from pipeline.tracking.options import MlflowTracking, NoTracking
+from pipeline.tracking.ui import serve
 from tests.review.folders import HOSTILE, sweep_folder
 from tests.tracking.stores import client_of, contents, runs_of, send
 
@@ -112,7 +113,7 @@ def test_a_store_of_another_version_is_left_alone(tmp_path):
         database.executescript("CREATE TABLE alembic_version AS SELECT '451aebb31d03' AS version_num")
     before = (tmp_path / "old.db").read_bytes()
     with pytest.raises(InputError, match="mlflow db upgrade"):
-        check(MlflowTracking(uri=f"sqlite:///{tmp_path}/old.db"))
+        serve(str(tmp_path / "old.db"), browser=False)
     assert (tmp_path / "old.db").read_bytes() == before
 
 

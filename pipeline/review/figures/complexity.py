@@ -1,4 +1,4 @@
-"""A PAC study's figures: error and failure against the sample size, and m against the axes."""
+"""A PAC study's m against its axes, with the fitted laws and the bounds."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,20 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from pipeline.review.figures.parts import (
-    RULE,
     Levels,
     Plot,
     Style,
     columns_of,
-    evenly,
-    label_left,
     line_styles,
     varying,
 )
-from pipeline.review.record import Axis, Record, Row, best_rows, problem_name, rows_of
+from pipeline.review.record import Axis, Record, Row, best_rows, rows_of
 from pipeline.review.style import GREY, colour_of, panels, scale, spans_decades
 from pipeline.review.text import shortened, shown
 from pipeline.settings.tables import axes_text
@@ -28,7 +24,7 @@ MOST_SERIES, MOST_INTERVALS = 8, 24
 _SIGNS = {"epsilon": "ε", "delta": "δ"}
 
 
-def _name(row: Row, axes: list[Axis]) -> str:
+def series_name(row: Row, axes: list[Axis]) -> str:
     """A series, by its learner and by some of the axes."""
     values = {_SIGNS.get(axis.name, axis.name): row[axis.name] for axis in axes if row[axis.name] is not None}
     return axes_text({"learner": row["learner"], **values})
@@ -36,102 +32,6 @@ def _name(row: Row, axes: list[Axis]) -> str:
 
 def _left_out(drawn: int, rows: int) -> str:
     return f" Only the best {drawn:,} of {rows:,} results are drawn." if drawn < rows else ""
-
-
-def _series_panels(record: Record, views: list[pd.DataFrame]) -> tuple[Figure, list[tuple[Axes, list]]]:
-    """A panel for each set of rows, with the rows to draw in it and their styles."""
-    contest = [axis for axis in record.axes if not axis.problem]
-    shared = pd.concat(views).sort_values("rank", kind="stable")
-    shared = shared.drop_duplicates(list({"learner", *(axis.name for axis in contest)}))
-    chosen = rows_of(best_rows(shared, max(4, shared["learner"].nunique())).sort_values("setting"))
-    lines = [{**style, "marker": ""} for style in line_styles(row["learner"] for row in chosen)]
-    styles = {_name(row, contest): style for row, style in zip(chosen, lines, strict=True)}
-    figure, grid = panels(len(views), legend=list(styles.items()))
-    drawn = []
-    for ax, view in zip(grid, views, strict=True):
-        named = ((row, _name(row, contest)) for row in rows_of(view))
-        drawn.append((ax, [(row, styles[name]) for row, name in named if name in styles]))
-        scale(ax.xaxis, log=True)
-        scale(ax.yaxis, log=True)
-        ax.set_xlabel("sample size m")
-    return figure, drawn
-
-
-def _rules(ax: Axes, sign: str, values: list[float]) -> None:
-    for value in evenly(values, 4):
-        ax.axhline(value, **RULE)
-        place = ax.get_yaxis_transform()
-        ax.text(0.02, value, f"{sign} = {shown(value)}", transform=place, va="bottom", size=7.5, color=GREY)
-
-
-def _share_axes(grid: list[Axes], y_label: str, y_range: tuple[float, float], sizes: np.ndarray) -> None:
-    for ax in grid:
-        ax.set(ylim=y_range, xlim=(np.nanmin(sizes) / 1.1, np.nanmax(sizes) * 1.1))
-    label_left(grid, y_label)
-
-
-def error_curves(record: Record, most: int) -> Iterator[Plot]:
-    problems = evenly(record.problems, most)
-    rows = record.ranked.drop_duplicates("setting")
-    figure, drawn = _series_panels(record, [rows[rows["problem"] == each["index"]] for each in problems])
-    curves = record.of_settings("curves", [row["setting"] for _, series in drawn for row, _ in series])
-    if curves.empty:
-        return
-    setting, m, *quantiles = columns_of(
-        curves, "setting", "m", *(f"error_q{q:02}" for q in (5, 25, 50, 75, 95))
-    )
-    epsilons = record.summary["epsilon"]
-    known = np.append(np.stack(quantiles), epsilons)
-    floor = max(np.nanmin(known), min(epsilons) / 30) / 1.5
-    for (ax, series), problem in zip(drawn, problems, strict=True):
-        shade = 0.36 / max(2, len(series))
-        for row, style in series:
-            own = setting == row["setting"]
-            q05, q25, median, q75, q95 = (np.maximum(values[own], floor / 10) for values in quantiles)
-            ax.fill_between(m[own], q05, q95, color=style["color"], alpha=0.6 * shade, lw=0)
-            ax.fill_between(m[own], q25, q75, color=style["color"], alpha=shade, lw=0)
-            ax.plot(m[own], median, **{**style, "marker": "o" if own.sum() == 1 else ""})
-        _rules(ax, "ε", epsilons)
-        ax.set_title(shortened(problem_name(problem), 36))
-    name = record.summary["error_name"]
-    _share_axes([ax for ax, _ in drawn], name, (floor, 1.5 * min(np.nanmax(known), 1e6 * max(epsilons))), m)
-    caption = f"The median {name} over the trials. The bands hold the middle 50% and the middle 90% of them."
-    yield Plot("error", "Error against sample size", caption, figure)
-
-
-def failure_curves(record: Record, most: int) -> Iterator[Plot]:
-    epsilons, deltas = record.summary["epsilon"], record.summary["delta"]
-    cases = evenly([(problem, epsilon) for problem in record.problems for epsilon in epsilons], most)
-    rows = record.ranked[record.ranked["delta"] == min(deltas)]
-    views = [
-        rows[(rows["problem"] == each["index"]) & (rows["epsilon"] == epsilon)] for each, epsilon in cases
-    ]
-    figure, drawn = _series_panels(record, views)
-    rates = record.of_settings("failure_rates", [row["setting"] for _, series in drawn for row, _ in series])
-    if rates.empty:
-        return
-    setting, asked, m, *band = columns_of(rates, "setting", "epsilon", "m", "rate_low", "rate", "rate_high")
-    floor = min(deltas) / 20
-    falling = m[band[1] < 0.98]  # the sizes at which every trial fails say nothing
-    sizes = m[m >= falling.min() / 2] if len(falling) else m
-    for (ax, series), (problem, epsilon) in zip(drawn, cases, strict=True):
-        for row, style in series:
-            own = (setting == row["setting"]) & (asked == epsilon)
-            failing = m[own & (band[1] > 0)]
-            own &= m <= m[own & (m > failing.max(initial=0))].min(initial=np.inf)
-            low, rate, high = (np.maximum(values[own], floor / 10) for values in band)
-            ax.fill_between(m[own], low, high, color=style["color"], alpha=0.2, lw=0)
-            ax.plot(m[own], rate, **{**style, "marker": "o" if own.sum() == 1 else ""})
-            if row["m"] is not None:
-                ax.plot(row["m"], min(deltas), "o", color=style["color"], mec="white", ms=6, zorder=4)
-        _rules(ax, "δ", deltas)
-        ax.set_title(shortened(f"{problem_name(problem)} ε={shown(epsilon)}".strip(), 36))
-    _share_axes([ax for ax, _ in drawn], f"P({record.summary['error_name']} > ε)", (floor, 1.4), sizes)
-    caption = (
-        f"The share of trials that miss ε, with a pointwise {100 * record.summary['confidence']:g}% band. "
-        "A dot marks m: from there on, the share stays at or below δ. A curve ends once no trial fails."
-    )
-    yield Plot("failure", "Failure probability", caption, figure)
 
 
 def _all_axes(record: Record) -> list[Axis]:
@@ -155,7 +55,7 @@ def _series_along(record: Record, axis: Axis) -> list[tuple[str, Style, pd.DataF
         ["learner", "setting", "series"]
     )
     return [
-        (_name(row, others), style, rows[rows["series"] == row["series"]].sort_values(axis.name))
+        (series_name(row, others), style, rows[rows["series"] == row["series"]].sort_values(axis.name))
         for row, style in zip(rows_of(leaders), line_styles(leaders["learner"]), strict=True)
     ]
 
@@ -229,7 +129,7 @@ def m_by_setting(record: Record) -> Iterator[Plot]:
         return
     best = best_rows(record.ranked, MOST_INTERVALS).sort_values(["problem", "epsilon", "delta", "rank"])
     rows = rows_of(best[best["status"] != "failed"])
-    names = [shortened(_name(row, _all_axes(record)), 50) for row in rows]
+    names = [shortened(series_name(row, _all_axes(record)), 50) for row in rows]
     if not rows:
         return
     figure, (ax,) = panels(size=(4.2, max(1.0, 0.24 * len(rows))), left=0.3 + 0.069 * max(map(len, names)))
@@ -274,11 +174,16 @@ def bounds_against_axis(record: Record) -> Iterator[Plot]:
         x = levels.places[pd.Index(levels.values).get_indexer(part["x"])]
         value, measured = columns_of(part, "value", "measured")
         ax = grid[quantities.index(quantity)]
-        ax.plot(x, value, color=style["color"], ls=dashes[bound], lw=1.2, marker="_" if len(x) == 1 else "")
+        ax.plot(x, value, color=style["color"], ls=dashes[bound], lw=1.2, marker=style["marker"], mfc="white")
         ax.plot(x, measured, **{**style, "ls": ""})
     for ax, quantity in zip(grid, quantities, strict=True):
         scale(ax.yaxis, log=True)
         levels.label_line(ax)
         y_label = "most mistakes in a trial" if quantity == "mistakes" else "sample complexity m"
         ax.set(xlabel=_SIGNS.get(axis.name, axis.name), ylabel=y_label)
-    yield Plot("bounds", "Bounds beside measurement", "Only bounds whose assumptions hold are drawn.", figure)
+    yield Plot(
+        "bounds",
+        "Bounds beside measurement",
+        "Filled points are measured, and lines are the bounds whose assumptions hold.",
+        figure,
+    )

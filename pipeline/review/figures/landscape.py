@@ -42,9 +42,8 @@ class Scores:
         if self.is_higher_better:
             self.low = max(self.low, min(0, self.high - 0.5))
         elif record.summary["metric"] != "error":
-            self.high = (
-                min(self.high, max(2 * self.low, 3 * min(np.median(known), 300 * self.low))) or self.high
-            )
+            median = min(np.median(known), 1e4 * self.low or np.inf)
+            self.high = min(self.high, (100 if median > 10 * self.low else 3) * median or np.inf)
         self.log = not self.is_higher_better and spans_decades([self.low, self.high])
         if self.high <= self.low:
             self.high = self.low + (0.1 * abs(self.low) or 0.01)
@@ -60,7 +59,8 @@ class Scores:
         """Make this the y axis of a panel, as far as the `drawn` scores go."""
         low, high = np.clip([np.nanmin(drawn), np.nanmax(drawn)], self.low, self.high)
         log = self.log and spans_decades([low, high])
-        margin = 0.08 * ((high - low) or (self.high - self.low))
+        high = high if high > low else low + self.high - self.low
+        margin = 0.08 * (high - low)
         scale(ax.yaxis, log)
         ax.set_ylim((low / 1.3, high * 1.3) if log else (low - margin, high + margin))
 

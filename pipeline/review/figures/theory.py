@@ -22,7 +22,8 @@ def comparisons(record: Record) -> Iterator[Plot]:
         legend = [
             (str(name), {**style, "mfc": "white"}) for (name, _), style in zip(series, styles, strict=True)
         ]
-        legend += [("measured", {**KEY, "ls": "", "marker": "o", "mfc": "white"}), ("theory", KEY)]
+        legend += [("measured", {**KEY, "ls": "", "marker": "o", "mfc": "white"})]
+        legend += [("theory", KEY)] if rows["theory"].notna().any() else []
         legend += [("diverged", DIVERGED)] if rows["diverged"].any() else []
         figure, (ax,) = panels(legend=legend)
         for (_, own), style in zip(series, styles, strict=True):
@@ -42,7 +43,7 @@ def comparisons(record: Record) -> Iterator[Plot]:
         for mark in entry["marks"]:
             ax.axvline(mark["x"], **RULE)
             place, text = ax.get_xaxis_transform(), printable(mark["label"])
-            ax.text(mark["x"], 0.97, text, transform=place, rotation=90, ha="right", va="top", color=GREY)
+            ax.text(mark["x"], 1.025, text, transform=place, ha="center", va="bottom", color=GREY, size=7.5)
         scale(ax.xaxis, entry["log_x"])
         scale(ax.yaxis, entry["log_y"] and bool((rows[["measured", "theory"]] > 0).any(axis=None)))
         ax.set(xlabel=printable(entry["x_label"]), ylabel=printable(entry["y_label"]))

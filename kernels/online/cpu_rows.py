@@ -200,4 +200,4 @@ def add_where(a: Array, words: Array, amount: Real, length: int) -> None:
 
 @inline
 def trailing_zeros(word: Any) -> Any:
-    return np.int64(numbers.trailing_zeros(word))
+    return np.int64(numbers.trailing_zeros(word))  # type: ignore[call-arg]

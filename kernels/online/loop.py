@@ -50,7 +50,19 @@ from kernels.online.steps import (
     score_of,
     take_gradient_norm,
 )
-from kernels.portable import Array, Real, inline, member, members, real, team, team_kernel, team_sync, teams
+from kernels.portable import (
+    Array,
+    Real,
+    inline,
+    member,
+    members,
+    real,
+    team,
+    team_kernel,
+    team_sum,
+    team_sync,
+    teams,
+)
 from kernels.random import Word, philox, shuffled
 from kernels.rules.losses import perceptron_loss, softmax_coefficient, softmax_loss, softmax_term
 
@@ -61,6 +73,7 @@ SEVERAL_UNITS = False
 SOFTMAX = False
 MULTIPLIES = False
 BATCHES = False  # steps go through the optimiser, from a sum of gradients
+WHOLE_BATCH = False  # one unit, and one step a pass, in the rows' own order
 TRACKS_LOSS = False
 JUDGES_PASSES = False  # it stops, audits and shuffles by itself
 WATCHES_GRADIENT = False
@@ -114,6 +127,42 @@ def _judge_several(
             coefficients[unit] = coefficient(coefficients[unit], wanted, numbers[MARGIN])
     team_sync()
     return guess != true_unit, dot(coefficients, coefficients, units), cost
+
+
+@inline
+def _sum_gradients(
+    total: Array,
+    w: Array,
+    X: Array,
+    y: Array,
+    start: int,
+    stop: int,
+    scratch: Array,
+    numbers: Array,
+    choices: Array,
+) -> tuple[int, int]:
+    """Adds c·x of these rows to `total`, and counts the mistakes and the updates.
+
+    The weights stay put, so the rule can take a run of rows at once.
+    """
+    dim, margin, cut, mistakes, updates = X.shape[1], numbers[MARGIN], numbers[CUT], 0, 0
+    for first in range(start, stop, len(scratch)):
+        rows = min(len(scratch), stop - first)
+        for row in range(rows):
+            score = score_of(w, X[first + row], dim)
+            if member() == 0:
+                scratch[row] = score
+        team_sync()
+        for row in range(member(), rows, members()):
+            score, label = scratch[row], y[np.uint64(first + row)]
+            scratch[row] = coefficient(score, label, margin)
+            mistakes += 1 if (score >= cut) != (label == real(1)) else 0
+            updates += 1 if scratch[row] != real(0) else 0
+        team_sync()
+        for row in range(rows):
+            add_example(total, real(1), X[first + row], scratch[row], dim, choices)
+        team_sync()
+    return team_sum(mistakes), team_sum(updates)
 
 
 @inline
@@ -215,7 +264,15 @@ def learn(
                     np.uint64(tally[PASSES]), np.uint64(first_trial + model), np.uint64(0), key0, key1
                 )
                 shuffle_key = (a << np.uint64(32)) | b
-            for place in range(start, stop):
+            if BATCHES:
+                sums = planes[GRADIENT if learns else RECENT]
+            one_by_one = stop
+            if WHOLE_BATCH:
+                mistakes, updates = _sum_gradients(
+                    sums[0], planes[WEIGHTS][0], X, y, start, stop, coefficients, numbers, choices
+                )
+                pending, one_by_one = pending + (stop - start if learns else 0), start
+            for place in range(start, one_by_one):
                 row = place
                 if JUDGES_PASSES:
                     if shuffles:
@@ -254,9 +311,7 @@ def learn(
                             if changes & (amount != real(0)):
                                 multiply(planes, unit, x, amount, dim, numbers, choices, powers)
                         elif BATCHES:
-                            add_example(
-                                planes[GRADIENT if learns else RECENT][unit], real(1), x, amount, dim, choices
-                            )
+                            add_example(sums[unit], real(1), x, amount, dim, choices)
                         else:
                             if WATCHES_GRADIENT:
                                 add_example(planes[RECENT][unit], real(1), x, amount, dim, choices)

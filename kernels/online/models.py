@@ -17,6 +17,7 @@ from kernels.portable import Array
 from kernels.random import Key
 from kernels.rules.schedules import SCHEDULES
 
+RUN_OF_ROWS = 128
 _NO_KEY = (np.uint64(0), np.uint64(0))
 
 
@@ -85,12 +86,14 @@ class Models:
         self._batches = any(map(uses_optimizer, learners))
         self._multiplies = first.update == "multiplicative"
         units = units_of(first, task)
+        whole_batch = judge_passes and first.batch_size == 0 and units == 1
         self._names = first.rules() | {
             "real": self.real,
             "SEVERAL_UNITS": units > 1,
             "SOFTMAX": first.loss == "softmax",
             "MULTIPLIES": self._multiplies,
             "BATCHES": self._batches,
+            "WHOLE_BATCH": whole_batch,
             "CORRECTS_MOMENTS": first.optimizer == "adam",
             "TRACKS_LOSS": track_loss,
             "JUDGES_PASSES": judge_passes,
@@ -115,7 +118,7 @@ class Models:
             self._start_winnow(numbers[:, layout.THETA], choices[:, layout.FORM])
         kept_width = 0 if first.keep == "last" else width
         self._kept = self.state[:, layout.WEIGHTS, :, :kept_width].astype(np.float64, order="C")
-        self._scratch = xp.zeros((self.count, units), self.real)
+        self._scratch = xp.zeros((self.count, RUN_OF_ROWS if whole_batch else units), self.real)
         self._no_order, self._no_weights = xp.zeros(0, np.int64), xp.zeros(0, self.real)
         self._last_rows: tuple[Array, Array] | None = None
         self._kernels: dict[Any, Any] = {}

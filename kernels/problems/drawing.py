@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kernels.online.rows import assign, bit_at, dot
+from kernels.online.rows import assign, bit_at, dot, sum_where
 from kernels.portable import (
     Array,
     Real,
@@ -23,7 +23,6 @@ from kernels.portable import (
 from kernels.random import Word, normal_pair, philox, uniform
 
 # A variant rebinds these.
-DRAWS = False
 ON_SPHERE = False
 WITH_MARGIN = False
 
@@ -85,7 +84,7 @@ def _shrinkage(x: Array, dim: int) -> Real:
 
 
 @team_kernel
-def score_rows(
+def draw_rows(
     count: int,
     slab: int,
     X: Array,
@@ -99,10 +98,10 @@ def score_rows(
     key0: Word,
     key1: Word,
 ) -> None:
-    """The targets' `scores` [T, rows, units], for `slab` rows of one trial an item. `flat` is X as [T, n].
+    """Draws X, and its targets' `scores` [T, rows, units], for `slab` rows of one trial an item.
 
-    If it DRAWS, it first cuts the rows from the trial's sequence of normals. It normalises them
-    ON_SPHERE, and draws again those inside the margin.
+    Rows are cut from the trial's sequence of normals, in `flat`, which is X as [T, n]. They are
+    normalised ON_SPHERE, and drawn again if inside the margin.
     """
     dim, slabs = X.shape[2], count // len(X)
     for item in range(team(), count, teams()):
@@ -110,9 +109,8 @@ def score_rows(
         start = (item - t * slabs) * slab
         stop = min(start + slab, X.shape[1])
         target, rows, row_scores, offsets = weights[t], X[t], scores[t], bias[t]
-        if DRAWS:
-            _fill(flat[t], start * dim, stop * dim, first_example * dim, first_trial + t, key0, key1)
-            team_sync()
+        _fill(flat[t], start * dim, stop * dim, first_example * dim, first_trial + t, key0, key1)
+        team_sync()
         for comb in range(COMBS):  # a CPU would stall on the row next to the one that it just wrote
             for row in range(start + comb, stop, COMBS):
                 x = rows[row]
@@ -198,6 +196,18 @@ def unpack_bits(rows: int, words: Array, out: Array) -> None:
             word = words[row, w]
             for j in range(member(), min(64, out.shape[1] - 64 * w), members()):
                 out[row, 64 * w + j] = real(np.int32((word >> np.uint64(j)) & np.uint64(1)))
+
+
+@team_kernel
+def score_bits(trials: int, words: Array, weights: Array, bias: Array, scores: Array) -> None:
+    """`scores` [T, rows, units] of linear targets, whose float64 `weights` are padded to whole words."""
+    for t in range(team(), trials, teams()):
+        for unit in range(scores.shape[2]):
+            rows, target = words[t], weights[t][unit]
+            for row in range(len(rows)):
+                score = sum_where(target, rows[row], len(target)) + bias[t, unit]
+                if member() == 0:
+                    scores[t, row, unit] = score
 
 
 @team_kernel

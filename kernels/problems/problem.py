@@ -71,30 +71,30 @@ def check_problem(distribution: Source, concept: Concept | None) -> None:
         )
     if isinstance(distribution, Gaussian) and distribution.rotate and distribution.dim > MAX_ROTATED_DIM:
         raise InputError(f"data.rotate=true needs a d × d matrix: keep data.dim to {MAX_ROTATED_DIM:,}.")
-    if margin_of(concept):
-        _check_margin(distribution, margin_of(concept), abs(getattr(concept, "offset", 0.0)))
-
-
-def _check_margin(distribution: Source, margin: float, offset: float) -> None:
-    from scipy.special import betainc, ndtr
-
-    if isinstance(distribution, Boolean):
+    if margin_of(concept) and isinstance(distribution, Boolean):
         raise InputError("concept.margin needs data=sphere or data=gaussian. On bits, use concept=threshold.")
-    edges = np.array([margin - offset, margin + offset])
-    if isinstance(distribution, Gaussian):  # the target may lie along any axis
-        spreads = distribution.deviations()[:, None]
-        outside = ndtr(-edges / spreads).sum(axis=1).min()
-    elif distribution.dim == 1:
-        outside = np.mean(np.abs(np.array([-1, 1]) - offset) >= margin)
-    else:
-        shape = (distribution.dim - 1) / 2
-        outside = betainc(shape, shape, np.clip((1 - edges) / 2, 0, 1)).sum()
-    if outside < LEAST_SHARE_OUTSIDE_MARGIN:
+    if (outside := share_outside_margin(distribution, concept)) < LEAST_SHARE_OUTSIDE_MARGIN:
         raise InputError(
-            f"concept.margin={margin:g} can leave only {outside:.2g} of the {distribution.name}'s examples "
-            f"at data.dim={distribution.dim}, and at least {LEAST_SHARE_OUTSIDE_MARGIN:g} is needed: "
+            f"concept.margin={margin_of(concept):g} can leave only {outside:.2g} of the examples at "
+            f"data.dim={distribution.dim}, and at least {LEAST_SHARE_OUTSIDE_MARGIN:g} is needed: "
             "lower the margin."
         )
+
+
+def share_outside_margin(distribution: Source, concept: Concept | None) -> float:
+    """The share of examples that are kept. An ill-conditioned Gaussian's is that of its worst axis."""
+    margin, offset = margin_of(concept), getattr(concept, "offset", 0.0)
+    if not margin:
+        return 1.0
+    from scipy.special import betainc, ndtr
+
+    edges = np.array([margin - offset, margin + offset])
+    if isinstance(distribution, Gaussian):
+        return ndtr(-edges / distribution.deviations()[:, None]).sum(axis=1).min()
+    if distribution.dim == 1:
+        return np.mean(np.abs(np.array([-1, 1]) - offset) >= margin)
+    shape = (distribution.dim - 1) / 2
+    return betainc(shape, shape, np.clip((1 - edges) / 2, 0, 1)).sum()
 
 
 def cannot_represent(learner: Learner, distribution: Source, concept: Concept | None) -> str | None:

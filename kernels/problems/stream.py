@@ -70,15 +70,17 @@ class Stream:
         """Each trial's `rows` examples from the example `first`."""
         if isinstance(self.distribution, Rows):
             return self._resampled(self.distribution, first, rows)
-        block = Block(self, self._buffer("y", (self.count, rows)))
         if self.has_bits:
-            block.words = self._bits(first, rows)
-        else:
-            block.floats = self._buffer("X", (self.count, rows, self.dim))
-        self.label(block, first)
-        if isinstance(self.distribution, Gaussian):
-            block.floats = self._shaped(block.floats)
-        return block
+            return self.labelled(self._bits(first, rows), first)
+        X, scores = self._buffer("X", (self.count, rows, self.dim)), self._score_buffer(rows)
+        self._draw_rows(X, scores, first)
+        return Block(self, self._labels(scores, first), floats=self._shaped(X))
+
+    def labelled(self, words: Array, first: int = 0) -> Block:
+        """The block of these packed bits."""
+        scores = self._score_buffer(words.shape[1])
+        self._score_bits(words, scores)
+        return Block(self, self._labels(scores, first), words)
 
     def pieces(self, sizes: Sequence[int], block_rows: int) -> Iterator[tuple[Block, int, int, int]]:
         """Runs of rows (block, start, stop) up to the last size, each with the size that it reaches, or 0."""
@@ -96,21 +98,22 @@ class Stream:
         """The same targets on other inputs, without noise, in float64."""
         test = copy.copy(self)
         test.real, test.input_key, test._is_clean, test._buffers = np.float64, self._test_key, True, {}
-        vars(test).pop("_labelling_target", None)
         return test
 
-    def label(self, block: Block, first: int = 0) -> None:
-        """Fills in the labels. Inputs that are not bits are drawn on the way, while they are in the cache."""
+    def _score_buffer(self, rows: int) -> Array:
+        return self._buffer("scores", (self.count, rows, self.task.classes if self.task.classes > 2 else 1))
+
+    def _labels(self, scores: Array, first: int) -> Array:
         assert self.concept is not None
-        scores = self._scores(block, first)
+        y = self._buffer("y", scores.shape[:2])
         if self.label_rule:
             draw = self.backend.bind(labelling.draw_labels, real=self.real, label_of=self.label_rule)
-            place = self.trials[0], first, *self.label_key
-            draw(self.count, scores, float(self.concept.noise), block.y, *place)
+            draw(self.count, scores, float(self.concept.noise), y, self.trials[0], first, *self.label_key)
         elif scores.shape[2] > 1:
-            block.y[...] = scores.argmax(axis=2)
+            y[...] = scores.argmax(axis=2)
         else:
-            block.y[...] = scores[:, :, 0] >= 0 if self.task.classes else scores[:, :, 0]
+            y[...] = scores[:, :, 0] >= 0 if self.task.classes else scores[:, :, 0]
+        return y
 
     @property
     def label_rule(self) -> Any:
@@ -159,10 +162,6 @@ class Stream:
         deviations = asarray(gaussian.deviations()) if gaussian.condition > 1 else None
         return deviations, asarray(gaussian.axes(self.seed)) if gaussian.rotate else None
 
-    @functools.cached_property
-    def _labelling_target(self) -> tuple[Array, ...]:
-        return tuple(array.astype(self.real, order="C") for array in self.target)
-
     def _buffer(self, name: str, shape: tuple[int, ...], dtype: Any = None) -> Array:
         size = math.prod(shape)
         if name not in self._buffers or self._buffers[name].size < size:
@@ -194,22 +193,33 @@ class Stream:
         digits = int(math.ldexp(density_of(self.distribution, self.concept) or 0, 64))
         return np.uint64(digits), (len(f"{digits:064b}".rstrip("0")) + 1) // 2
 
-    def _scores(self, block: Block, first: int) -> Array:
+    def _score_bits(self, words: Array, scores: Array) -> None:
+        if self._padded_weights is None:
+            self.backend.bind(drawing.run_programs, real=self.real)(self.count, words, *self.programs, scores)
+        else:
+            score = self.backend.bind(drawing.score_bits, real=np.float64)
+            score(self.count, words, self._padded_weights, self.target[1], scores)
+
+    @functools.cached_property
+    def _padded_weights(self) -> Array:
+        """None where a program is shorter than a dot product, or the only exact way."""
         assert self.targets is not None
-        scores = self._buffer("scores", (*block.y.shape, self.targets.bias.shape[1]))
-        if self.targets.programs is not None:
-            run = self.backend.bind(drawing.run_programs, real=self.real)
-            run(self.count, block.words, *self.programs, scores)
-            return scores
-        margin, on_sphere = margin_of(self.concept), isinstance(self.distribution, Sphere)
-        variant = {"DRAWS": not self.has_bits, "ON_SPHERE": on_sphere, "WITH_MARGIN": margin > 0}
-        score = self.backend.bind(drawing.score_rows, real=self.real, **variant)
+        weights, programs = self.targets.weights, self.targets.programs
+        if programs is not None:
+            is_exact = self.targets.margin.all() and np.abs(weights).max() < 2.0**52 / self.dim
+            if not is_exact or programs.inputs.shape[1] <= 4 + self.dim // 32:
+                return None
+        return self.backend.xp.asarray(np.pad(weights, ((0, 0), (0, 0), (0, -self.dim % WORD))))
+
+    def _draw_rows(self, X: Array, scores: Array, first: int) -> None:
+        margin = margin_of(self.concept)
+        variant = {"ON_SPHERE": isinstance(self.distribution, Sphere), "WITH_MARGIN": margin > 0}
+        draw = self.backend.bind(drawing.draw_rows, real=self.real, **variant)
         slab = SLAB_ROWS * max(1, SLAB_ROWS // self.dim)
-        items = self.count * math.ceil(block.y.shape[1] / slab)
-        inputs = block.X, block.X.reshape(self.count, -1)
+        items = self.count * math.ceil(X.shape[1] / slab)
+        target = (array.astype(self.real, order="C", copy=False) for array in self.target)
         place = self.trials[0], first, *self.input_key
-        score(items, slab, *inputs, *self._labelling_target, scores, self.real(margin), *place)
-        return scores
+        draw(items, slab, X, X.reshape(self.count, -1), *target, scores, self.real(margin), *place)
 
     def _resampled(self, population: Rows, first: int, rows: int) -> Block:
         indices = self._buffer("indices", (self.count, rows), np.int64)

@@ -9,7 +9,7 @@ from kernels.learners.base import Learner
 from kernels.portable import Array, inline, member, members, team, team_kernel, team_sum, teams
 from kernels.problems.distributions import Rows
 from kernels.problems.problem import density_of
-from kernels.problems.stream import Block, Stream
+from kernels.problems.stream import Stream
 from kernels.rules.losses import squared_loss
 
 TEST_ERRORS = 1000  # a test set has this many errors at ε, so it measures ε to 3% (one deviation)
@@ -147,8 +147,7 @@ def _cube(stream: Stream, step: int) -> Iterator[Examples]:
         corners = xp.arange(first, min(first + step, 2**stream.dim))
         X = ((corners[:, None] >> xp.arange(stream.dim)) & 1).astype(np.float64)
         words = xp.tile(corners.astype(np.uint64), (stream.count, 1))[:, :, None]
-        block = Block(labeller, xp.empty(words.shape[:2]), xp.ascontiguousarray(words))
-        labeller.label(block)
+        block = labeller.labelled(xp.ascontiguousarray(words))
         ones = X.sum(axis=1)
         yield X, block.y, density**ones * (1 - density) ** (stream.dim - ones)
 

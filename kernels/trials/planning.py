@@ -7,7 +7,7 @@ from kernels.learners.base import Learner, Task
 from kernels.online.models import takes_bits, units_of
 from kernels.problems.concepts import Concept
 from kernels.problems.distributions import Boolean, Rows, Source
-from kernels.problems.problem import check_problem, task_of
+from kernels.problems.problem import check_problem, share_outside_margin, task_of
 from kernels.trials import least_squares, scoring
 from kernels.trials.counting import test_rows
 from kernels.trials.training import needs_each_size_apart, stored_rows
@@ -64,7 +64,10 @@ def estimate_seconds(
     """On one core, roughly. It depends on nothing but its arguments."""
     task = task_of(distribution, concept)
     dim, has_bits = task.inputs, isinstance(distribution, Boolean)
-    nanoseconds = 5000 + 20 * dim + max(sizes) * (10 + dim * (0.1 if has_bits else 0.5))
+    redraws = 1 / share_outside_margin(distribution, concept) - 1
+    nanoseconds = (
+        5000 + 20 * dim + max(sizes) * (10 + dim * (0.2 if has_bits else 0.5) + redraws * (40 + 2 * dim))
+    )
     for learner in learners:
         weights = units_of(learner, task) * dim
         if learner.update == "closed_form":
@@ -74,6 +77,7 @@ def estimate_seconds(
             step = (
                 8 + weights * 0.04 if takes_bits(learner) else 30 * units_of(learner, task) + weights * 0.15
             )
+            step /= 3 if learner.batch_size == 0 else 1
             stops_early = learner.mistake_driven or learner.until_consistent
             passes = min(learner.epochs, 100) if stops_early else learner.epochs
             nanoseconds += step * (sum(sizes) * passes if needs_each_size_apart(learner) else max(sizes))
@@ -83,7 +87,9 @@ def estimate_seconds(
         elif method == scoring.ENUMERATION:
             rows = len(distribution.y) if isinstance(distribution, Rows) else 2**dim
             nanoseconds += rows * len(sizes) * (1 + weights / 20)
+        elif method == scoring.CONVOLUTION:
+            relevant = 4 * dim**0.5 * scoring.convolution_work(concept, dim)
+            nanoseconds += len(sizes) * (10 * dim + relevant + (2000 if learner.mistake_driven else 40_000))
         else:
-            each = 500 if method == scoring.FORMULA else 3000 if learner.mistake_driven else 50_000
-            nanoseconds += len(sizes) * (each + 10 * dim)
+            nanoseconds += len(sizes) * (700 + 10 * dim)
     return trials * nanoseconds * 1e-9

@@ -16,7 +16,8 @@ from kernels.trials.formulas import excess_risks, halfspace_errors
 FORMULA, ENUMERATION, CONVOLUTION, TEST_SET = "formula", "enumeration", "convolution", "test set"
 
 MAX_ENUMERATED_DIM = 12
-# Past these, a test set gives as narrow an interval sooner. Work is the target's states times its inputs.
+MAX_ENUMERATED_ROWS = 100_000
+# Past these, a test set gives as narrow an interval sooner.
 MAX_WHOLE_WEIGHT_WORK = 5000
 MAX_OTHER_WORK = 500
 MAX_REAL_WEIGHT_DIM = 64
@@ -24,9 +25,17 @@ MAX_REAL_WEIGHT_DIM = 64
 DIVERGED = 1e100  # weights of this size, or not finite
 
 
+def convolution_work(concept: Concept | None, dim: int) -> float:
+    """The target's states times its inputs. It is infinite for a target that is not a Boolean program."""
+    if not isinstance(concept, Logical | ConceptFile):
+        return np.inf
+    return concept.states(dim) * (getattr(concept, "k", None) or dim)
+
+
 def method_of(learner: Learner, distribution: Source, concept: Concept | None) -> str:
-    if isinstance(distribution, Rows) or concept is None:
-        return ENUMERATION
+    if isinstance(distribution, Rows):
+        return ENUMERATION if len(distribution.y) <= MAX_ENUMERATED_ROWS else TEST_SET
+    assert concept is not None
     dim = dim_of(distribution, concept)
     if concept.classes == 0 and learner.activation == "identity":
         return FORMULA
@@ -34,12 +43,9 @@ def method_of(learner: Learner, distribution: Source, concept: Concept | None) -
         return FORMULA if concept.classes == 2 else TEST_SET
     if dim <= MAX_ENUMERATED_DIM:
         return ENUMERATION
-    if not isinstance(concept, Logical | ConceptFile):
-        return TEST_SET
     few_values = learner.mistake_driven and learner.keep != "average"
     is_whole = few_values and learner.update == "additive"
-    work = concept.states(dim) * (getattr(concept, "k", None) or dim)
-    is_small = work <= (MAX_WHOLE_WEIGHT_WORK if is_whole else MAX_OTHER_WORK)
+    is_small = convolution_work(concept, dim) <= (MAX_WHOLE_WEIGHT_WORK if is_whole else MAX_OTHER_WORK)
     return CONVOLUTION if is_small and (few_values or dim <= MAX_REAL_WEIGHT_DIM) else TEST_SET
 
 

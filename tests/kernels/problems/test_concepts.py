@@ -54,6 +54,11 @@ def test_the_linear_form_gives_the_labels_with_its_margin(concept):
         sample = draw_sample(BITS, concept, 0, 2000, trial)
         np.testing.assert_array_equal(sample.y, scores_of(sample)[:, 0] >= 0)
         assert np.abs(scores_of(sample)).min() >= 0.5
+        programs = draw_targets(BITS, concept, 0, 0, range(trial, trial + 1)).programs
+        state = programs.start
+        for bits, step in zip(sample.X[:, programs.inputs[0]].T.astype(int), programs.steps[0], strict=True):
+            state = step[bits, 0] * state + step[bits, 1]
+        np.testing.assert_array_equal(sample.y, state >= programs.cut[0])
 
 
 def test_parity_counts_its_inputs():

@@ -18,6 +18,7 @@ PROBLEMS = [
     (Boolean(dim=131), Disjunction()),
     (Boolean(dim=64, density=0.3), Logistic()),
     (TABLE, None),
+    (Boolean(dim=70), Threshold()),
 ]
 
 

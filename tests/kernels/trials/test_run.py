@@ -67,6 +67,7 @@ def error_of(learner, weights, bias, problem, trial):
         ),
         ("minibatch_gd", {"batch_size": 4, "schedule": "linear"}, (Gaussian(dim=5), Linear())),
         ("batch_gd", {"epochs": 5, "tol": 0.0}, (Gaussian(dim=5), Linear())),
+        ("batch_gd", {"epochs": 9, "keep": "average"}, SPHERE),
     ],
 )
 def test_a_trial_is_the_textbook_loop_on_each_prefix(backend, name, settings, problem):

@@ -188,6 +188,9 @@ def test_a_data_set_is_scored_on_all_its_rows():
     scores = weights @ X.T + bias[..., None]
     errors = true_error(PERCEPTRON, weights, bias, Rows(X, y, 3), None, seed=0)
     np.testing.assert_allclose(errors, (scores.argmax(axis=1) != y).mean(axis=1))
+    large = Rows(np.tile(X, (200, 1)), np.tile(y, 200), 3)
+    assert method_of(PERCEPTRON, large, None) == "test set"
+    np.testing.assert_allclose(true_error(PERCEPTRON, weights, bias, large, None, seed=0), errors, atol=0.02)
     errors = true_error(LEARNERS["least_squares"](), weights[:, :1], bias[:, :1], Rows(X, y, 0), None, seed=0)
     np.testing.assert_allclose(errors, ((scores[:, 0] - y) ** 2).mean(axis=1))
 

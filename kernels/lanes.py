@@ -7,6 +7,7 @@ added, subtracted and multiplied, also with scalars. Anything else goes in a `@l
 
 import contextlib
 import platform
+import types
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +26,11 @@ def lanewise(function: F) -> F:
     """An inline function of scalars that also takes vectors, and is then applied in each lane."""
     vars(function)["is_lanewise"] = True
     return inline(function)
+
+
+def in_lanes(rule: Any) -> Any:
+    """A `@lanewise` copy of an inline function."""
+    return lanewise(types.FunctionType(rule.__code__, rule.__globals__))
 
 
 @inline

@@ -106,6 +106,11 @@ def exp(x: Real) -> Real:
     return np.exp(x)
 
 
+@primitive(cpu="kernels.backends.cpu_math:expm1", cuda="cupy:expm1")
+def expm1(x: Real) -> Real:
+    return np.expm1(x)
+
+
 @primitive(cpu="kernels.backends.cpu_math:log", cuda="cupy:log")
 def log(x: Real) -> Real:
     """For positive, normal `x`."""

@@ -47,6 +47,10 @@ def exp(x: Any) -> Any:
     return np.exp(x)
 
 
+def expm1(x: Any) -> Any:
+    return np.expm1(x)
+
+
 def log(x: Any) -> Any:
     return np.log(x)
 
@@ -65,21 +69,51 @@ def _atanh_series(real: Any, terms: int) -> tuple[Any, ...]:
     return tuple(real(2 / (2 * n + 1)) for n in reversed(range(terms)))
 
 
-@overload(exp, jit_options=_EXACT)
-def _exp(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature on both functions
+def _exp_parts(x: Any) -> Any:
+    """exp(x) is 2ⁿ(1 + r·q): this returns 2ⁿ, r and q."""
+
+
+@overload(_exp_parts, jit_options=_EXACT)
+def _split_exp(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature on both functions
     real, integer, mantissa, bias = _layout(x)
-    taylor = tuple(real(1 / math.factorial(n)) for n in reversed(range(8 if x == types.float32 else 14)))
+    taylor = tuple(real(1 / math.factorial(n)) for n in range(7 if x == types.float32 else 13, 0, -1))
     limit = real(math.floor((bias - 1) * math.log(2)))
     # Adding this rounds to a whole number, and leaves it, biased, in the lowest bits.
     rounder = real(1.5 * 2.0**mantissa + bias)
 
-    def polynomial(x):  # type: ignore[no-untyped-def]
+    def parts(x):  # type: ignore[no-untyped-def]
         x = -limit if x < -limit else x
         x = limit if x > limit else x
         shifted = x * real(1 / math.log(2)) + rounder
         twos = shifted - rounder
         rest = x - twos * real(_LN2_HIGH) - twos * real(_LN2_LOW)
-        return horner(rest, taylor) * reinterpret(integer(reinterpret(shifted, integer) << mantissa), real)
+        return (
+            reinterpret(integer(reinterpret(shifted, integer) << mantissa), real),
+            rest,
+            horner(rest, taylor),
+        )
+
+    return parts
+
+
+@overload(exp, jit_options=_EXACT)
+def _exp(x):  # type: ignore[no-untyped-def]
+    one = _layout(x)[0](1)
+
+    def polynomial(x):  # type: ignore[no-untyped-def]
+        power, rest, series = _exp_parts(x)
+        return (series * rest + one) * power
+
+    return polynomial
+
+
+@overload(expm1, jit_options=_EXACT)
+def _expm1(x):  # type: ignore[no-untyped-def]
+    one = _layout(x)[0](1)
+
+    def polynomial(x):  # type: ignore[no-untyped-def]
+        power, rest, series = _exp_parts(x)
+        return series * (rest * power) + (power - one)
 
     return polynomial
 

@@ -93,7 +93,7 @@ def batched_passes(
                     scores[:rows],
                 )
                 if is_shuffled:
-                    gather(rows, block, X, targets, order, start)
+                    gather(rows, block, X, order, start)
                     part = block[:rows]
                 product(coefficients, part, weights[:inputs], columns, pulls, SET)
                 respond_to_rows(

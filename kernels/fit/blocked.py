@@ -9,7 +9,7 @@ nothing is ever divided by what is left of them, which may be zero.
 from collections.abc import Sequence
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L2, count, rate_of, respond, unit_count
-from kernels.fit.rows import gather
+from kernels.fit.rows import fetch_dense_row, gather
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, add_to, load, store
 from kernels.learners import Learner
@@ -80,8 +80,11 @@ def settle(
     shares: Array,
     weights: Array,
     total: Array,
+    X: Array,
     targets: Array,
     order: Array,
+    start: int,
+    rows: int,
     settings: Array,
     units: int,
     batch: int,
@@ -94,7 +97,7 @@ def settle(
 
     The loops over the tiles are kept short, so that a CPU can overlap several turns of each.
     """
-    rows, width, bias = order.shape[0], settings.shape[1], weights.shape[0] - 1
+    width, bias = settings.shape[1], weights.shape[0] - 1
     step = steps_done
     for first in range(0, rows, batch):
         stop = min(first + batch, rows)
@@ -110,7 +113,8 @@ def settle(
                     score = _correct(scores, i, u * width + k, k, first, overlaps, scratch)
                     store(scores, i, u * width + k, score + load(weights, bias, u * width + k))
         for i in range(first, stop):
-            label, weight = targets[order[i], 0], targets[order[i], 1]
+            fetch_dense_row(X, targets, order, start + rows + i)
+            label, weight = targets[order[start + i], 0], targets[order[start + i], 1]
             share = weight / real(stop - first)
             for tile in range(thread(), tiles, threads()):
                 k = tile * LANES
@@ -173,7 +177,7 @@ def blocked_passes(
         for start in range(0, examples, len(block)):
             rows = min(len(block), examples - start)
             part, moves = block[:rows, :inputs], scores[:rows]
-            gather(rows, block, X, targets, order, start)
+            gather(rows, block, X, order, start)
             product(moves, part, weights[:inputs], columns, scratch, SET)
             if rows > batch:
                 gram(overlaps, block, rows)
@@ -185,8 +189,11 @@ def blocked_passes(
                 shares,
                 weights,
                 total,
+                X,
                 targets,
-                order[start : start + rows],
+                order,
+                start,
+                rows,
                 settings,
                 units,
                 batch,

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, count, rate_of, respond, unit_count
-from kernels.fit.rows import LINE, add_row, dot_row, look_ahead, span_of
+from kernels.fit.rows import add_row, dot_row, fetch_dense_row, fetch_weights, look_ahead, span_of
 from kernels.fit.stepping import moment_settings, stepped, take_step
 from kernels.fit.trainer import Trainer, batch_rows
-from kernels.lanes import LANES, lanewise, load, prefetch, store
+from kernels.lanes import LANES, lanewise, load, store
 from kernels.learners import Learner
 from kernels.portable import Array, Real, inline, kernel, real, thread, threads
 
@@ -48,10 +46,7 @@ def dense_passes(
                 store(scores, 0, u * width + k, score)
             for i in range(examples):
                 row, following = order[i], order[min(i + 1, examples - 1)]
-                ahead = np.int64(order[min(i + 3, examples - 1)])
-                prefetch(targets, 2 * ahead)
-                for j in range(0, min(inputs, 16 * LINE), LINE):
-                    prefetch(X, ahead * inputs + j)
+                fetch_dense_row(X, targets, order, i + 3)
                 label, weight = targets[row, 0], targets[row, 1]
                 cost, wrong, moved = respond(scores, 0, k, units, width, label, -weight, settings)
                 count(tally, epoch * FIELDS, k, weight * cost, wrong, moved)
@@ -140,6 +135,9 @@ def sparse_passes(
                     for u in range(unit_count(units)):
                         at = u * width + k
                         if LAZY:
+                            fetch_weights(weights, at, indices, start, stop)
+                            fetch_weights(second, at, indices, start, stop)
+                            fetch_weights(stamps, at, indices, start, stop)
                             if is_penalised:
                                 for p in range(start, stop):
                                     catch_up(weights, second, stamps, indices[p], at, clock, l1, l2)

@@ -7,7 +7,7 @@ for the corrections and for the second product. The bias is the weight of a cons
 from collections.abc import Sequence
 
 from kernels.fit.response import FIELDS, count, respond, unit_count
-from kernels.fit.rows import gather
+from kernels.fit.rows import fetch_dense_row, gather
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, add_to, any_lane, lane_sum, load, store
 from kernels.learners import Learner
@@ -47,10 +47,11 @@ def mistake_passes(
         order = orders[epoch % len(orders)]
         for start in range(0, examples, len(block)):
             rows = min(len(block), examples - start)
-            gather(rows, block, X, targets, order, start)
+            gather(rows, block, X, order, start)
             product(scores, block[:rows, : inputs + 1], weights, columns, counts, SET)
             kept = 0
             for i in range(rows):
+                fetch_dense_row(X, targets, order, start + rows + i)
                 for j in range(kept):
                     overlaps[j] = _overlap(block, i, j)
                 label, weight = targets[order[start + i], 0], targets[order[start + i], 1]

@@ -216,12 +216,13 @@ class Multiplicative(Trainer):
     def _models(self, exponents: Array) -> Array:
         """A weight for each original input and a bias, in float64."""
         layout, inputs = self.layout, self.examples.inputs
-        exact = self.backend.xp.asarray(self._factors)
-        powers = self.backend.xp.power(exact[ALPHA], layout.view(exponents).astype(np.float64))
+        exponents = self.backend.to_host(layout.view(exponents)).astype(np.float64)
+        # A GPU's library may miss an exact power, and with it a tie.
+        powers, theta = map(
+            self.backend.xp.asarray, (self._factors[ALPHA] ** exponents, self._factors[THETA])
+        )
         matrix = layout.zeros(inputs + 1, np.float64)
         models = layout.view(matrix)
         models[:inputs] = powers if self._form == "plain" else powers[:inputs] - powers[inputs:]
-        models[inputs] = (
-            powers[inputs:].sum(axis=0) - exact[THETA] if self._form == "doubled" else -exact[THETA]
-        )
+        models[inputs] = powers[inputs:].sum(axis=0) - theta if self._form == "doubled" else -theta
         return matrix

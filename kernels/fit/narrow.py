@@ -133,7 +133,7 @@ def narrow_passes(
 class Narrow(Trainer):
     def prepare(self, learners: Sequence[Learner]) -> None:
         layout, inputs = self.layout, self.examples.inputs
-        self.names |= self.moments_used()
+        self.names |= self.optimizer_names()
         self._X = self.examples.cached(("with a constant", self.learner.bias, self.real), self._with_constant)
         self._is_penalised = layout.row_block(1, inputs + 1)
         self._is_penalised[0, :inputs] = 1

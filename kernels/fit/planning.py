@@ -30,7 +30,7 @@ MAX_CALL_NUMBERS = 2**25  # of weights in one call
 
 def batch_key(learner: Learner) -> Hashable:
     """Resolved learners with equal keys can share a call of `fit`."""
-    shared = (value for name, value in vars(learner).items() if name not in PER_MODEL)
+    shared = [value for name, value in vars(learner).items() if name not in PER_MODEL]
     return (learner.name, *shared, learner.l1 > 0, learner.patience > 0)
 
 
@@ -85,7 +85,7 @@ def _epoch_nanoseconds(trainer: type[Trainer], learner: Learner, models: int, ex
     if trainer is BlockedMistakes:
         return rows * (20 + 0.4 * inputs + columns * (0.6 + inputs * 0.028))
     if trainer is Blocked:
-        return rows * (20 + 0.4 * inputs + columns * (rule + inputs * (0.037 + 0.035 * averages)))
+        return rows * (40 + 0.6 * inputs + columns * (0.7 * rule + inputs * (0.038 + 0.035 * averages)))
     if trainer is Batched:
         return rows * (10 + 0.1 * inputs + columns * (rule / 2 + inputs * (0.037 + step / batch)))
     if trainer is DenseSteps:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kernels.lanes import LANES, Layout, add_to, lanewise, load, store
+from kernels.lanes import LANES, Layout, add_to, in_lanes, lanewise, load, store
 from kernels.learners import Learner
 from kernels.portable import Array, Index, Real, inline, kernel, real, thread, threads
 from kernels.rules.losses import (
@@ -65,9 +65,7 @@ def unit_count(units: int) -> Index:
         return np.int64(1)
 
 
-@lanewise
-def _scheduled(schedule: Real, lr: Real, decay: Real, steps_done: Real, planned: Real) -> Real:
-    return step_size(schedule, lr, decay, steps_done, planned)
+_scheduled, _softmax_move, _softmax_loss = map(in_lanes, (step_size, softmax_coefficient, softmax_loss))
 
 
 @inline
@@ -101,16 +99,6 @@ def _differs(a: Real, b: Real) -> Real:
 @lanewise
 def _softmax_term(score: Real, top: Real, unit: Real, label: Real, true_score: Real) -> tuple[Real, Real]:
     return softmax_term(score, top), score if unit == label else true_score
-
-
-@lanewise
-def _softmax_move(term: Real, total: Real, label: Real) -> Real:
-    return softmax_coefficient(term, total, label)
-
-
-@lanewise
-def _softmax_loss(true_score: Real, top: Real, total: Real) -> Real:
-    return softmax_loss(true_score, top, total)
 
 
 @inline

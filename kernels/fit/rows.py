@@ -6,20 +6,33 @@ from kernels.lanes import add_to, load, prefetch
 from kernels.portable import Array, Index, Real, inline, member, members, real, team, team_kernel, teams
 
 LINE = 16  # numbers in a cache line, or near enough for prefetching
+CACHED_NUMBERS = 2**17
 
 
 @team_kernel
-def gather(rows: int, block: Array, X: Array, targets: Array, order: Array, start: int) -> None:
-    """Copies the rows order[start : start + rows], and starts fetching as many after them."""
-    inputs = X.shape[1]
+def gather(rows: int, block: Array, X: Array, order: Array, start: int) -> None:
+    """Copies the rows order[start : start + rows]."""
     for i in range(team(), rows, teams()):
         row = order[start + i]
-        for j in range(member(), inputs, members()):
+        for j in range(member(), X.shape[1], members()):
             block[i, j] = X[row, j]
-        ahead = order[min(start + rows + i, order.shape[0] - 1)]
-        prefetch(targets, 2 * ahead)
-        for j in range(0, min(inputs, 16 * LINE), LINE):
-            prefetch(X, ahead * inputs + j)
+
+
+@inline
+def fetch_dense_row(X: Array, targets: Array, order: Array, position: int) -> None:
+    """Starts fetching a row that comes soon. Calls spread through other work cost nothing."""
+    row = np.int64(order[min(position, order.shape[0] - 1)])
+    prefetch(targets, 2 * row)
+    for j in range(0, min(X.shape[1] + LINE - 1, 64 * LINE), LINE):
+        prefetch(X, row * X.shape[1] + j)
+
+
+@inline
+def fetch_weights(matrix: Array, column: int, indices: Array, start: int, stop: int) -> None:
+    """Starts fetching what a sparse row will touch of a matrix that is too large for the cache."""
+    if matrix.shape[0] * matrix.shape[1] > CACHED_NUMBERS:
+        for p in range(start, stop):
+            prefetch(matrix, np.int64(indices[np.uint64(p)]) * matrix.shape[1] + column)
 
 
 @inline

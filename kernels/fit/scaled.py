@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, count, rate_of, respond, unit_count
-from kernels.fit.rows import add_row, dot_row, look_ahead, span_of
+from kernels.fit.rows import add_row, dot_row, fetch_weights, look_ahead, span_of
 from kernels.fit.survivor import longest_survivors, note_run
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, add_to, any_lane, lanewise, load, store
@@ -109,6 +109,8 @@ def scaled_passes(
                     for u in range(unit_count(units)):
                         column = u * width + k
                         if OWES_L1:
+                            fetch_weights(weights, column, indices, start, stop)
+                            fetch_weights(stamps, column, indices, start, stop)
                             for p in range(start, stop):
                                 pay_l1(weights, stamps, indices[p], column, load(ledger, CLOCK, k))
                         score = scale * dot_row(weights, column, indices, values, start, stop)

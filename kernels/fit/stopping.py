@@ -43,14 +43,15 @@ class GradientWatch:
     """The mean of the recent gradients is the trigger, and the full gradient the proof.
 
     The mean comes free, from how far the weights have moved since the last look, and a few hundred
-    of them are enough to rule most models out. It also vanishes in any bounded oscillation, hence
+    of them are enough to estimate its norm. It also vanishes in any bounded oscillation, hence
     the proof. That costs a pass, so after failing it a model waits a quarter of its age.
     """
 
     def __init__(self, trainer: Trainer, tolerances: np.ndarray) -> None:
         self._trainer, self._tolerances = trainer, tolerances
         self._due = np.zeros(len(tolerances))
-        self._rows = trainer.backend.xp.asarray(_watched_rows(trainer.examples))
+        rows, self._stands_for = trainer.examples.cached("watched", lambda: _watched_rows(trainer.examples))
+        self._rows = trainer.backend.xp.asarray(rows)
         self._steps = 0
         self._seen = np.zeros((len(self._rows), trainer.layout.units, len(tolerances)), trainer.real)
 
@@ -89,16 +90,20 @@ class GradientWatch:
             rates /= 1 - table[BETA1]
         if starts_afresh:
             self._seen, self._steps = seen, trainer.steps
-        return np.sqrt(np.einsum("juk,juk->k", moves, moves)) / (rates * steps)
+        return np.sqrt(np.einsum("j,juk,juk->k", self._stands_for, moves, moves)) / (rates * steps)
 
 
-def _watched_rows(examples: Examples) -> np.ndarray:
-    """Inputs that the first rows use, and the bias."""
-    if examples.is_sparse:
-        inputs = np.unique(examples.X.indices[:WATCHED_INPUTS])
-    else:
-        inputs = np.arange(0, examples.inputs, -(-examples.inputs // WATCHED_INPUTS) or 1)
-    return np.append(inputs, examples.inputs)
+def _watched_rows(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """A sample of the inputs, then the bias, and for how many weights each one stands."""
+    inputs, share = np.arange(examples.inputs), 1.0
+    if examples.inputs > WATCHED_INPUTS and examples.is_sparse and examples.entries:
+        indices = examples.X.indices
+        inputs = np.unique(indices[:: -(-len(indices) // WATCHED_INPUTS)])
+        share = np.bincount(indices)[inputs].sum() / len(indices)
+    elif examples.inputs > WATCHED_INPUTS:
+        inputs = inputs[:: -(-examples.inputs // WATCHED_INPUTS)]
+        share = len(inputs) / examples.inputs
+    return np.append(inputs, examples.inputs), np.append(np.full(len(inputs), 1 / share), 1)
 
 
 def _full_norms(trainer: Trainer, suspects: np.ndarray) -> np.ndarray:

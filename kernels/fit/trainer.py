@@ -8,7 +8,7 @@ import numpy as np
 
 from kernels.backends.base import Backend
 from kernels.fit.examples import Examples
-from kernels.fit.response import FIELDS, SCHEDULE, response_names, settings_of
+from kernels.fit.response import FIELDS, L2, SCHEDULE, response_names, settings_of
 from kernels.lanes import Layout
 from kernels.learners import Learner
 from kernels.portable import Array
@@ -65,11 +65,17 @@ class Trainer(abc.ABC):
         self.allocate("weights")
         self.allocate("total", self.learner.keep == "average", np.float64)
 
-    def moments_used(self) -> dict[str, bool]:
-        return {"FIRST": self.learner.optimizer in USES_FIRST, "SECOND": self.learner.optimizer in ADAPTIVE}
+    def optimizer_names(self) -> dict[str, Any]:
+        """For `kernels.fit.stepping`. Without L2, a continuous penalty is the ordinary one."""
+        return {
+            "FIRST": self.learner.optimizer in USES_FIRST,
+            "SECOND": self.learner.optimizer in ADAPTIVE,
+            "CONTINUOUS_PENALTY": self.names["CONTINUOUS_PENALTY"] and bool(self.table[L2].any()),
+            "BRIEF": float(60 * np.finfo(self.real).eps) ** 0.25,
+        }
 
     def allocate_moments(self) -> None:
-        uses = self.moments_used()
+        uses = self.optimizer_names()
         self.names |= uses
         self.allocate("first", uses["FIRST"])
         self.allocate("second", uses["SECOND"])

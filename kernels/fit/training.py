@@ -266,10 +266,12 @@ class _Training:
         if chosen.shape[1] > result.weights.shape[1]:  # two classes under softmax
             chosen = chosen[:, 1:].astype(np.float64) - chosen[:, :1]
         result.bias[index] = chosen[-1].T
+        sums = chosen[-1].sum(axis=0, dtype=np.float64)
         for start in range(0, len(chosen) - 1, EXPORT_ROWS):
             rows = slice(start, min(start + EXPORT_ROWS, len(chosen) - 1))
-            result.weights[index, :, rows] = chosen[rows].T
-        return np.isfinite(chosen.sum(axis=(0, 1)))
+            result.weights[index, :, rows] = piece = np.ascontiguousarray(chosen[rows].T, np.float64)
+            sums += piece.sum(axis=(1, 2))
+        return np.isfinite(sums)
 
     def _drop_finished(self) -> None:
         layout, live = self._trainer.layout, np.flatnonzero(self._own["is_live"])

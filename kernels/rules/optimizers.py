@@ -9,7 +9,7 @@ act continuously over the step, as w′ = −(g + l2·w + l1·sign w). The minim
 run of steps in which an input is zero is then one long step, which is what sparse data needs.
 """
 
-from kernels.portable import Real, absolute, exp, inline, real, sqrt
+from kernels.portable import Real, expm1, inline, real, sqrt
 
 Update = tuple[Real, Real, Real, Real]
 EPSILON = 1e-8
@@ -74,15 +74,44 @@ def shrink(weight: Real, amount: Real) -> Real:
 @inline
 def faded(exponent: Real) -> Real:
     """1 − exp(−exponent), accurate near zero too."""
-    series = real(1 / 24) - exponent * (real(1 / 120) - exponent * real(1 / 720))
-    series = exponent * (real(1) - exponent * (real(1 / 2) - exponent * (real(1 / 6) - exponent * series)))
-    direct = real(1) - exp(-exponent)
-    return series if absolute(exponent) < real(0.02) else direct
+    return -expm1(-exponent)
 
 
 # A variant rebinds both: see `GradientDescent.rules`.
 optimizer = plain
 CONTINUOUS_PENALTY = False
+
+
+@inline
+def heading(
+    weight: Real,
+    gradient: Real,
+    first: Real,
+    second: Real,
+    l2: Real,
+    beta1: Real,
+    beta2: Real,
+    fix1: Real,
+    fix2: Real,
+) -> Update:
+    """What the optimiser returns, from the loss's gradient alone."""
+    if CONTINUOUS_PENALTY:
+        direction, factor, first, second = optimizer(gradient, first, second, beta1, beta2, fix1, fix2)
+        return direction + l2 * weight, factor, first, second
+    else:
+        return optimizer(gradient + l2 * weight, first, second, beta1, beta2, fix1, fix2)
+
+
+@inline
+def continuous_span(span: Real, l2: Real) -> Real:
+    """The one step that lands where w′ = −(g + l2·w) does after `span`."""
+    shortened = faded(span * l2) * (real(1) / l2)
+    return shortened if l2 > real(0) else span
+
+
+@inline
+def moved_weight(weight: Real, direction: Real, span: Real, l1: Real) -> Real:
+    return shrink(weight - span * direction, span * l1)
 
 
 @inline
@@ -100,16 +129,11 @@ def next_weight(
     fix2: Real,
 ) -> tuple[Real, Real, Real]:
     """The weight and its moments after one step. `gradient` is the loss's alone; a bias has no penalties."""
+    direction, factor, first, second = heading(weight, gradient, first, second, l2, beta1, beta2, fix1, fix2)
+    span = rate * factor
     if CONTINUOUS_PENALTY:
-        direction, factor, first, second = optimizer(gradient, first, second, beta1, beta2, fix1, fix2)
-        direction = direction + l2 * weight
-        faded_span = faded(rate * factor * l2) * (real(1) / l2)
-        span = faded_span if l2 > real(0) else rate * factor
-    else:
-        penalised = gradient + l2 * weight
-        direction, factor, first, second = optimizer(penalised, first, second, beta1, beta2, fix1, fix2)
-        span = rate * factor
-    return shrink(weight - span * direction, span * l1), first, second
+        span = continuous_span(span, l2)
+    return moved_weight(weight, direction, span, l1), first, second
 
 
 OPTIMIZERS = {rule.__name__: rule for rule in (plain, momentum, nesterov, adagrad, rmsprop, adam)}

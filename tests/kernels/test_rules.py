@@ -34,7 +34,7 @@ FUNCTIONS = {
     "exp": (exp, np.exp, np.linspace(-80, 80, 501), 4),
     "log": (log, np.log, np.geomspace(1e-30, 1e30, 500), 4),
     "log1p": (log1p, np.log1p, np.geomspace(1e-30, 1, 501) ** np.linspace(1, 0.01, 501), 4),
-    "faded": (faded, lambda x: -np.expm1(-x), np.geomspace(1e-12, 50, 501), 100),
+    "faded": (faded, lambda x: -np.expm1(-x), np.geomspace(1e-12, 50, 501), 4),
     "logistic": (activations.logistic, expit, np.linspace(-60, 60, 501), 6),
 }
 

@@ -32,4 +32,5 @@ def open_executor(options: Options, device: str, workload: Workload) -> Executor
     workers = options.workers or usable_cores()
     core_seconds, width = workload() if device == "auto" else (0.0, None)
     chosen, reason = devices.choose(device, core_seconds, workers, width)
-    return Threads(["cpu"] * workers if chosen[0] == "cpu" else chosen[: options.workers], reason)
+    chosen = ["cpu"] * workers if chosen[0] == "cpu" else chosen[: options.workers]
+    return Threads(chosen, note="" if device == "cpu" else reason)

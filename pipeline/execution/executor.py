@@ -54,7 +54,7 @@ class Executor(abc.ABC):
 
     device: str  # "cpu" or "cuda"
     workers: int
-    note: str = ""  # one line on why that device, if the user left the choice open
+    note: str = ""  # a line for the user on where the work runs, and why
 
     def __init__(self) -> None:
         self.shared: dict[str | None, Any] = {None: None}

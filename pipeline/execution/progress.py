@@ -63,8 +63,10 @@ class Progress:
         filled = BAR_WIDTH * self._done // self._total
         line = (
             f"{self._stage} [{'#' * filled:.<{BAR_WIDTH}}] {self._done:,}/{self._total:,} shards, "
-            f"{_clock(now - self._started)} gone, {'?' if left is None else _clock(left)} left"
+            f"{_clock(now - self._started)} gone"
         )
+        if left is not None:
+            line += f", {_clock(left)} left"
         if self._live:
             line = line.ljust(self._width)[: shutil.get_terminal_size().columns - 1]
             self._width = len(line)

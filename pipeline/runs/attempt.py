@@ -122,7 +122,7 @@ class Attempt:
             return self._workers.enter_context(contextlib.closing(executor))
 
         executor = self.timed("connect", connect)
-        if device != "cpu":
+        if executor.note:
             say(executor.note)
         return executor
 
@@ -206,7 +206,8 @@ class Attempt:
         while self._seconds:
             phase, seconds = self._seconds.popitem()
             timings[phase] = round(timings.get(phase, 0) + seconds, 3)
-        self.summary["attempts"][-1]["computed"] = runner.computed
+        if changes.get("state") != "running":
+            self.summary["attempts"][-1]["computed"] = runner.computed
         self.summary["versions"] = versions() | self.summary["versions"]
         self.summary |= {"devices": dict(journal.devices), "failures": [*runner.failures.values()], **changes}
         self.folder.write_summary(self.summary)
@@ -230,4 +231,5 @@ class Attempt:
             ) from error
         if isinstance(error, RunError):
             raise RunError(f"{error}\n{advice}") from None
-        warn(f"The run is marked {state.upper()}. {advice}" if self._training else advice)
+        if self._training:
+            warn(f"The run is marked {state.upper()}. {advice}")

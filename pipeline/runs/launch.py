@@ -81,6 +81,7 @@ def report(path: str | os.PathLike[str], overrides: Sequence[str] = ()) -> RunRe
             from pipeline.complexity import reanalyse
 
             summary |= attempt.timed("analyse", reanalyse, study, attempt.draft)
+            (folder.path / REPORT).unlink(missing_ok=True)  # it must never show an earlier analysis
             folder.write_summary(summary)
         folder.write_config(study.config)
         return attempt.publish(draw=True)

@@ -47,7 +47,7 @@ class Echo(Shard):
 
 
 class Bench:
-    """A running cluster of two nodes with one CPU each, and a place for run folders."""
+    """A running cluster of a head and a node with two CPUs, and a place for run folders."""
 
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self._stack = stack
@@ -58,8 +58,7 @@ class Bench:
         from scripts.local_cluster import local_cluster
 
         cluster = self._stack.enter_context(local_cluster())
-        for _ in range(2):
-            cluster.add_node(cpus=1)
+        cluster.add_node(cpus=2)
         return cluster.address
 
     def new_path(self) -> Path:
@@ -120,7 +119,11 @@ def _tune(bench: Bench, count: int) -> float:
         tune_config=tune.TuneConfig(reuse_actors=True),
         run_config=tune.RunConfig(storage_path=str(bench.new_path()), verbose=0),
     )
-    with connected(bench.address, 2), overlaid(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1"):
+    with (
+        connected(bench.address, 2),
+        overlaid(TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1"),
+        contextlib.redirect_stdout(None),
+    ):
         seconds, results = once(tuner.fit)
     assert sorted(result.metrics["score"] for result in results) == list(range(count))
     return seconds

@@ -43,12 +43,6 @@ def cluster():
         yield cluster
 
 
-@pytest.fixture(scope="module")
-def reference(tmp_path_factory):
-    out = tmp_path_factory.mktemp("reference")
-    return pipeline.sweep([*SWEEP, *QUIET, "executor.workers=1", f"out={out}"]).folder
-
-
 def on(cluster):
     return ["executor=ray", f"executor.address={cluster.address}", *QUIET]
 
@@ -185,12 +179,14 @@ def test_the_cluster_listens_on_loopback_and_needs_its_token(cluster, tmp_path):
     assert code == 2 and "needs its token" in output and "Traceback" not in output, output
 
 
-def test_a_ray_job_runs_the_uploaded_code_in_a_lasting_folder(cluster, reference, tmp_path):
+def test_a_ray_job_runs_the_uploaded_code_in_a_lasting_folder(cluster, tmp_path):
     arguments = ["--address", cluster.dashboard, "--folder", tmp_path / "my runs", "sweep", *SWEEP, *QUIET]
     with started(*arguments, "executor.workers=1", "out=first", module="scripts.ray_job") as process:
         code, output = ended(process)
     assert code == 0 and "Run folder" in output, output
-    assert_same_tables(tmp_path / "my runs" / "first", reference)
+    assert_same_tables(
+        tmp_path / "my runs" / "first", pipeline.sweep([*SWEEP, *QUIET, f"out={tmp_path}/threads"]).folder
+    )
 
 
 # Ray takes some seconds to notice a dead node, so the tests that kill one come last.

@@ -11,6 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import pipeline
+from kernels.backends.cuda_probe import NoGpu
 from kernels.errors import InputError
 from pipeline import cli
 from pipeline.execution.runner import ATTEMPTS
@@ -157,8 +158,6 @@ def test_resume_keeps_the_device_that_auto_chose(reference, tmp_path):
 
 
 def no_cards():
-    from kernels.backends.cuda_probe import NoGpu
-
     raise NoGpu("there is none.")
 
 

@@ -1,6 +1,7 @@
 """The worker process. It is an actor, so its data, compiled code and CUDA context outlive a shard."""
 
 import functools
+import gc
 import os
 import pickle
 from dataclasses import dataclass
@@ -42,6 +43,7 @@ def assigned_device() -> str:
 
 class Worker:
     def __init__(self) -> None:
+        gc.set_threshold(200_000)  # imports and compiling make many objects and little garbage
         self._device = assigned_device()
         self._parcels: dict[str, Parcel] = {}
         self._data = functools.lru_cache(DATA_SETS_KEPT)(lambda key: key and unpacked(self._parcels[key]))

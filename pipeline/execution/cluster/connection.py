@@ -119,7 +119,7 @@ def _join(address: str) -> None:
     if not parts.scheme and not services.find_node_ids():
         raise InputError(
             f"This machine is not a node of the Ray cluster at {address}. Run paclab on one of its nodes, "
-            f"join with `ray start --address={address} --num-cpus=0`, or submit it as a Ray job."
+            "submit it as a Ray job, or use the head's client port: executor.address=ray://HEAD:10001."
         )
     try:
         _init({}, on_loopback=parts.hostname in LOOPBACK, address=address, workers={})

@@ -77,6 +77,7 @@ def batched_passes(
     slices: int,
     tally: Array,
 ) -> None:
+    """Slicing the inputs too gives every product one array type, which Numba then compiles once."""
     examples, inputs = X.shape
     tiles, groups = settings.shape[1] // LANES, len(pulls)
     columns = units * tiles * LANES
@@ -88,13 +89,13 @@ def batched_passes(
             for start in range(begin, end, len(scores)):
                 rows = min(len(scores), end - start)
                 part, chosen, coefficients = (
-                    X[start : start + rows],
+                    X[start : start + rows, :inputs],
                     order[start : start + rows],
                     scores[:rows],
                 )
                 if is_shuffled:
                     gather(rows, block, X, order, start)
-                    part = block[:rows]
+                    part = block[:rows, :inputs]
                 product(coefficients, part, weights[:inputs], columns, pulls, SET)
                 respond_to_rows(
                     groups * tiles,

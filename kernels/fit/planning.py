@@ -42,7 +42,8 @@ def _in_columns(learner: Learner, examples: Examples) -> type[Trainer]:
         return Multiplicative
     if examples.is_sparse or learner.keep == "survivor":
         return Scaled if is_plain and not (learner.l1 and learner.keep == "average") else SparseSteps
-    if learner.mistake_driven and learner.keep != "average":
+    takes_unit_steps = learner.mistake_driven and vars(learner).keys().isdisjoint(("lr", "l2", "batch_size"))
+    if takes_unit_steps and learner.keep != "average":
         return BlockedMistakes
     if is_plain and not learner.l1 and batch <= LARGEST_BLOCKED_BATCH:
         return Blocked

@@ -6,7 +6,7 @@ from kernels.lanes import add_to, load, prefetch
 from kernels.portable import Array, Index, Real, inline, member, members, real, team, team_kernel, teams
 
 LINE = 16  # numbers in a cache line, or near enough for prefetching
-CACHED_NUMBERS = 2**17
+CACHED_NUMBERS = 2**21
 
 
 @team_kernel

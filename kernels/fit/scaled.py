@@ -106,15 +106,16 @@ def scaled_passes(
                     look_ahead(order, first + i, starts, indices, values, targets)
                     row = order[first + i]
                     start, stop = span_of(starts, row)
+                    next_start, next_stop = span_of(starts, order[min(first + i + 1, examples - 1)])
                     for u in range(unit_count(units)):
                         column = u * width + k
                         if OWES_L1:
-                            fetch_weights(weights, column, indices, start, stop)
                             fetch_weights(stamps, column, indices, start, stop)
                             for p in range(start, stop):
                                 pay_l1(weights, stamps, indices[p], column, load(ledger, CLOCK, k))
                         score = scale * dot_row(weights, column, indices, values, start, stop)
                         store(scores, i, column, score + load(weights, bias, column))
+                        fetch_weights(weights, column, indices, next_start, next_stop)
                     label, weight = targets[row, 0], targets[row, 1]
                     share = weight / real(rows) * rate
                     cost, wrong, moved = respond(scores, i, k, units, width, label, share, settings)

@@ -12,7 +12,7 @@ from kernels.fit.examples import Examples
 from kernels.fit.least_squares import solve
 from kernels.fit.orders import shuffled_orders
 from kernels.fit.planning import batch_key, trainer_for
-from kernels.fit.response import FIELDS
+from kernels.fit.response import FIELDS, MARGIN
 from kernels.fit.result import Fit
 from kernels.fit.scoring import Measures, measure
 from kernels.fit.stopping import GradientWatch, loss_ceilings
@@ -97,10 +97,11 @@ class _Training:
         self._result = Fit.blank(len(learners), examples.classes, examples.inputs, curve_epochs)
         self._watch = GradientWatch(trainer, tolerances) if tolerances.any() else None
         self._ceiling, self._last_ceiling = loss_ceilings(learner, examples)
-        self._waits_for_consistency = (
-            learner.until_consistent and not learner.mistake_driven and examples.classes > 0
-        )
+        # A pass without a mistake is one without an update, unless there is a loss or a margin.
+        moves_when_right = not learner.mistake_driven or trainer.table[MARGIN].any()
+        self._waits_for_consistency = learner.until_consistent and moves_when_right and examples.classes > 0
         self._in_order: Array = None
+        self._kept: Array = None
 
     def run(self) -> Fit:
         while self._own["is_live"].any():
@@ -137,7 +138,7 @@ class _Training:
         before = trainer.epochs
         loss, mistakes, updates = trainer.train(self._orders(epochs), epochs)
         loss = loss / self._examples.rows
-        self._kept: Array = None
+        self._kept = None
         now, is_live = trainer.epochs, own["is_live"]
         is_last = is_live & (own["limit"] == now)
 

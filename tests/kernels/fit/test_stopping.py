@@ -97,10 +97,10 @@ def test_patience_keeps_the_best_epoch(backend):
     np.testing.assert_allclose(result.weights[1], expected.weights, atol=1e-10)
 
 
-@pytest.mark.parametrize("kind", [Perceptron, Sgd, BatchGd])
-def test_until_consistent(kind):
+@pytest.mark.parametrize(("kind", "options"), [(Perceptron, {}), (Perceptron, {"margin": 30}), (BatchGd, {})])
+def test_until_consistent(kind, options):
     examples = problem(40, 5, noise=0)
-    learners = resolved([kind(until_consistent=True)], examples)
+    learners = resolved([kind(until_consistent=True, **options)], examples)
     result = fit(learners, examples)
     assert reasons(result) == ["clean_pass"] and result.epochs[0] < 10_000
     assert evaluate(learners, result.weights, result.bias, examples, ["error"])["error"][0] == 0

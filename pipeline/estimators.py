@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state, compute_class_weight
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kernels import metrics
 from kernels.errors import InputError
@@ -26,6 +26,24 @@ from pipeline.data.options import DataOptions
 __all__ = ["GradientDescentClassifier", "GradientDescentRegressor", "Perceptron", "Winnow"]
 
 _ACCEPTED: dict[str, Any] = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
+_MEAN_VISITS = 4  # larger sample weights are scaled down to this mean
+
+
+def _visits(sample_weight: Any, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the weight of each visit in a pass. Several small steps are stabler than one large."""
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
+        raise InputError(f"sample_weight must be {rows:,} weights from zero up, and not all zero.")
+    weights = weights / max(1, weights.mean() / _MEAN_VISITS)
+    counts = np.ceil(weights).astype(np.intp)
+    visited = np.repeat(np.arange(rows), counts)
+    return visited, weights[visited] / counts[visited]
+
+
+def _content_order(X: Any, y: np.ndarray) -> np.ndarray:
+    """An order of the rows that depends only on what they hold."""
+    direction = np.random.default_rng(0).random(X.shape[1])
+    return np.lexsort((y, np.einsum("ij,j->i", X, direction) if isinstance(X, np.ndarray) else X @ direction))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -60,13 +78,24 @@ class _Estimator(BaseEstimator):
         )
         return validate_data(self, X, y, skip_check_array=bool(is_in_order), **_ACCEPTED, **checks)
 
-    def _train(self, X: Any, y: np.ndarray, classes: int, weights: np.ndarray | None = None) -> Self:
+    def _rows(self, X: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        """The examples of one pass, so that a weight of 2 gives the model that a repeated row gives."""
+        weights = None
+        if sample_weight is not None:
+            visited, weights = _visits(sample_weight, len(y))
+            X, y = X[visited], y[visited]
+        if not self.shuffle:
+            return X, y, weights
+        order = _content_order(X, y)
+        return X[order], y[order], None if weights is None else weights[order]
+
+    def _train(self, X: Any, y: np.ndarray, classes: int, weights: np.ndarray | None) -> Self:
         if self.dtype not in (None, "float32", "float64"):
             raise InputError(f"dtype={self.dtype} is not allowed: set it to 'float32', 'float64' or None.")
         seed = self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
-        examples = Examples(X, y, classes, weights)
+        examples = Examples(X, y, classes, None if weights is None else weights / weights.mean())
         learner = self._learner().resolved(examples.task())
         trained = fit([learner], examples, seed=int(seed), dtype=self.dtype or X.dtype.name)
         if STATUSES[trained.status[0]] == "diverged":
@@ -93,18 +122,18 @@ class _Estimator(BaseEstimator):
 
 
 class _Classifier(ClassifierMixin, _Estimator):
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._validated(X, y)
         if y.dtype.kind not in "biuU":  # these are classes whatever they hold
             check_classification_targets(y)
+        X, y, weights = self._rows(X, y, sample_weight)
         self.classes_ = np.unique(y)
         codes = np.searchsorted(self.classes_, y)
         if len(self.classes_) < 2:
             raise InputError("y has one class only, and learning needs at least two.")
-        weights = None
         if (class_weight := getattr(self, "class_weight", None)) is not None:
-            weights = compute_class_weight(class_weight, classes=self.classes_, y=y)[codes]
-            weights /= weights.mean()
+            of_class = compute_class_weight(class_weight, classes=self.classes_, y=y, sample_weight=weights)
+            weights = of_class[codes] * (1.0 if weights is None else weights)
         return self._train(self._fit_features(X), codes, len(self.classes_), weights)
 
     def _fit_features(self, X: Any) -> Any:
@@ -198,9 +227,10 @@ class GradientDescentClassifier(_GradientDescent, _Classifier):
 class GradientDescentRegressor(RegressorMixin, _GradientDescent):
     """Gradient descent on the squared loss."""
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = self._validated(X, y, y_numeric=True)
-        return self._train(X, y, classes=0)
+        X, y, weights = self._rows(X, y, sample_weight)
+        return self._train(X, y, 0, weights)
 
     def predict(self, X: Any) -> np.ndarray:
         scores = self._scores(X)

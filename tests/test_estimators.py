@@ -61,3 +61,11 @@ def test_winnow_learns_a_disjunction_in_a_grid_search():
 def test_bad_parameters(estimator, message):
     with pytest.raises(ValueError, match=message):
         estimator.fit(*make_classification(100, random_state=0))
+
+
+@pytest.mark.parametrize("scale", [0.01, 1, 1e9])
+def test_sample_weights_lead_to_the_weighted_optimum(scale):
+    X, y = make_regression(60, 3, noise=30, random_state=0)
+    weights = scale * np.random.default_rng(0).exponential(size=60).round(1)
+    ours = GradientDescentRegressor(batch_size=None, max_iter=500, tol=0).fit(X, y, weights)
+    np.testing.assert_allclose(ours.coef_, linear_model.LinearRegression().fit(X, y, weights).coef_, 1e-6)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from kernels.errors import InputError
 from kernels.options import Options
+from pipeline.execution.console import warn
 from pipeline.review.text import printable, redacted
 from pipeline.tracking.environment import mlflow_environment, python_module
 from pipeline.tracking.options import MlflowTracking
@@ -25,8 +26,8 @@ KILLED_SECONDS = 6.0
 class Tracker:
     """Starts the MLflow process at once, so that its imports overlap the run's own.
 
-    Each message to that process is the whole of what is wanted so far. Each line back is either the
-    announcement of a step, or the outcome.
+    Each message to that process is the whole of what is wanted so far. Each line back is the
+    announcement of a step, early word of trouble with the store, or the outcome.
     """
 
     def __init__(self, options: Options) -> None:
@@ -94,9 +95,18 @@ class Tracker:
         assert process.stdout is not None
         with process.stdout:
             for line in process.stdout:
-                self._events.put(json.loads(line))
+                if "trouble" in (event := json.loads(line)):
+                    self._warn_early(event["trouble"])
+                else:
+                    self._events.put(event)
         self._events.put(None)
         process.wait()
+
+    def _warn_early(self, trouble: str) -> None:
+        """Only during training: after it, `finish` is about to say the same."""
+        if "tables" not in self._wanted and "status" not in self._wanted:
+            # The empty line leaves the progress bar's.
+            warn(f"\nMLflow at {self._store} cannot be used, but the run goes on into its folder. {trouble}")
 
     def _outcome(self, limit: float | None = None) -> dict[str, Any]:
         """Wait for as long as steps keep coming, or for `limit` seconds in all."""

@@ -92,7 +92,8 @@ def _track(driver: Driver) -> dict[str, Any]:
             return {}
         wanted = driver.wanted
         upload = Upload(RunFolder(folder), wanted["uri"], wanted["experiment"], wanted["children"], announce)
-        error = _attempt(upload.open)
+        if error := _attempt(upload.open):
+            driver.tell(trouble=error)
         # A stage is tried only if it was asked for after the last failure, so that timeouts never add up.
         if not (error and ("tables" in driver.wanted or "status" in driver.wanted)):
             driver.wait_for("tables", "status")

@@ -3,18 +3,19 @@
 import contextlib
 import json
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from kernels.errors import InputError
+from pipeline.runs.folder import RunFolder
 from pipeline.tracking import Tracker
 from pipeline.tracking.environment import mlflow_environment
 from pipeline.tracking.options import MlflowTracking, NoTracking
 from pipeline.tracking.ui import serve
 from tests.review.folders import HOSTILE, sweep_folder
-from tests.tracking.stores import client_of, contents, runs_of, send
+from tests.runs.commands import ended, started
+from tests.tracking.stores import client_of, contents, runs_of, send, wait_until
 
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 100)  # with 4 penalties, 57 settings
 
@@ -83,27 +84,34 @@ def test_a_second_upload_adds_nothing_and_mends_what_a_kill_left(sent):
     assert contents(uri, folder) == before
 
 
-def test_four_runs_share_a_new_store_and_divergence_is_a_tag(tmp_path, monkeypatch):
-    monkeypatch.setenv("PACLAB_CACHE_DIR", str(tmp_path / "cache"))
+def test_four_sweeps_share_a_new_store_and_divergence_is_a_tag(tmp_path):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
-    folders = [sweep_folder(tmp_path / str(index), (0.1, 100), (0, 0.001)) for index in range(4)]
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda folder: send(folder, uri, children="all"), folders)) == [[]] * 4
-    for folder in folders:
-        parents, children = runs_of(uri, folder)
-        assert (len(parents), len(children)) == (1, 5)
+    sweep = ["sweep", "data=gaussian", "concept=linear", "data.samples=100", "learner=sgd"]
+    sweep += ["learner.lr=0.001,0.003,0.01,100,1000", "report.enabled=false", f"tracking.uri={uri}"]
+    outs = [tmp_path / str(index) for index in range(4)]
+    with contextlib.ExitStack() as stack:
+        for process in [stack.enter_context(started(*sweep, f"out={out}")) for out in outs]:
+            code, said = ended(process)
+            assert code == 0 and "MLflow:     paclab ui" in said, said
+    for out in outs:
+        parents, children = runs_of(uri, RunFolder(out))
+        assert [run.info.status for run in parents] == ["FINISHED"]
         assert [run.data.tags.get("paclab.diverged") for run in children] == [None] * 3 + ["true"] * 2
     with contextlib.closing(sqlite3.connect(tmp_path / "mlflow.db")) as database:
         assert database.execute("SELECT count(*) FROM runs").fetchone() == (24,)
         worst = database.execute("SELECT max(is_nan), max(abs(value)) FROM metrics").fetchone()
-    assert worst == (0, 10)
+    assert worst[0] == 0 and worst[1] < 1e300  # SQLite would hold infinity as the largest float
 
 
-def test_a_deleted_experiment_is_named_with_the_remedy(sent, tmp_path):
+def test_a_deleted_experiment_is_named_with_the_remedy_during_the_run_and_after_it(sent, tmp_path, capsys):
     client = client_of(sent[1])
     experiment = client.create_experiment("old", tmp_path.as_uri())
     client.delete_experiment(experiment)
-    missing, reason = send(sweep_folder(tmp_path), sent[1], experiment="old")
+    capsys.readouterr()
+    with Tracker(MlflowTracking(uri=sent[1], experiment="old")) as tracker:
+        tracker.start(sweep_folder(tmp_path))
+        assert '"old" was deleted' in wait_until(lambda: capsys.readouterr().err.strip())
+        missing, reason = tracker.finish("FINISHED")
     assert "the parent run" in missing
     assert '"old" was deleted' in reason and f"restore -x {experiment}" in reason
 

@@ -4,7 +4,6 @@ Several values become a list, and `interval(...)` becomes {low, high, log}.
 """
 
 import functools
-import math
 import os
 from typing import Any
 
@@ -60,6 +59,8 @@ def value_of(dotted: str, text: str, key: Key | None = None, options: list[str] 
         if can_be_several and "," in text and "${" not in text and not os.path.exists(text):
             return [part.strip() for part in text.split(",")]
         return text
+    if key and key.limits.choices and len(text) == 1 and not text.isalnum():
+        return text  # such as `;`, to be refused with the names of the choices
     try:
         override = _parser().parse_override(f"key={text}")
     except HydraException as error:
@@ -83,13 +84,16 @@ def _plain(dotted: str, value: Any, options: list[str] | None) -> Any:
         case types.ChoiceSweep():
             return [_plain(dotted, item, options) for item in value.list]
         case types.RangeSweep(start=start, stop=stop, step=step) if None not in (start, stop):
-            count = (stop - start) / step if step else math.inf  # type: ignore[operator]
+            if not step:
+                raise InputError(f"The range of {dotted} has a step of 0: write range(start,stop,step).")
+            count = (stop - start) / step  # type: ignore[operator]
             if not count <= MAX_AXIS_VALUES:
                 raise InputError(
                     f"{dotted} has {count:,.0f} values, past the limit of {MAX_AXIS_VALUES:,}: "
                     "use a larger step, or interval(...) with search=random."
                 )
-            return [_tidy(number) for number in value.range()]
+            # Rounding can let the end in, as in range(0.1,0.4,0.1).
+            return [number for number in map(_tidy, value.range()) if number != stop]
         case types.IntervalSweep():
             return {"low": value.start, "high": value.end, "log": "log" in value.tags}
         case types.Glob():

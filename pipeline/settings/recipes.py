@@ -34,6 +34,8 @@ class Recipes:
     def require(self, group: str, name: str) -> None:
         names = self.names(group)
         if name not in names:
+            if group == "data" and ("." in name or "/" in name):
+                raise InputError(f"There is no data={name}. For a file, write data.path={name}.")
             raise InputError(
                 f"There is no {group}={name}.{suggestion(name, names)} Choose from {', '.join(names)}."
             )

@@ -41,6 +41,7 @@ def test_an_axis_applies_only_to_the_options_that_have_its_key():
     [
         ("learner.lr=logspace(1e-3,10,5)", "lr", [0.001, 0.01, 0.1, 1, 10]),
         ("learner.lr=range(0.5,0.85,0.1)", "lr", [0.5, 0.6, 0.7, 0.8]),
+        ("learner.lr=range(0.1,0.4,0.1)", "lr", [0.1, 0.2, 0.3]),
         ("learner.lr=[1,2]", "lr", [1, 2]),
         ("learner.lr=1,1.0,2", "lr", [1, 2]),
         ("learner.lr=auto,2", "lr", [None, 2]),
@@ -70,6 +71,9 @@ def test_the_grammar(text, key, expected):
         ("learner=sgd learner.lr=true", "learner.lr=True"),
         ("learner=sgd learner.epochs=1.5", "whole number"),
         ("learner=sgd learner.epochs=range(5,1)", "no values"),
+        ("data=loans.csv", "write data.path=loans.csv"),
+        ("learner=sgd learner.epochs=range(1,5,0)", "step of 0"),
+        ("data.path=a.csv data.delimiter=;", "comma, semicolon"),
         ("learner=sgd learner.lr=logspace(-3,0,4)", "values, not exponents"),
         ("learner=sgd learner.lr=interval(0.1,1)", "search=random"),
         ("learner=sgd learner.lr=(1", "Cannot read learner.lr"),

@@ -44,8 +44,11 @@ def read_labels(
             )
         elif not needs_numbers and (wants_classes or options.classes or _are_codes(y, values, column)):
             _check_count(len(values), column)
-            codes = np.where(np.isnan(y), y, np.searchsorted(values, y))
-            labels = Labels(codes, [number_text(value) for value in values.tolist()])
+            if column.holds_dates() or np.abs(values).max() >= 1e15:  # a float would not spell them
+                labels = _classes_of_words(parts, options, notes)
+            else:
+                codes = np.where(np.isnan(y), y, np.searchsorted(values, y))
+                labels = Labels(codes, [number_text(value) for value in values.tolist()])
         else:
             labels = Labels(y, [])
     if unlabelled := np.isnan(labels.y).sum():

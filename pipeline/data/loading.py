@@ -21,6 +21,11 @@ def load(options: DataOptions, concept: Any = None, seed: int = 0) -> Dataset:
     """The data set that the options describe. Only generated data uses the concept and the seed."""
     dataset = _labelled(options) if isinstance(options, LabelledData) else _generated(options, concept, seed)
     _check_labels(dataset)
+    check_memory(
+        8.0 * dataset.features * (dataset.classes if dataset.classes > 2 else 1),
+        f"A model of {dataset.name}, with {dataset.features:,} features,",
+        "use fewer features or classes",
+    )
     dataset.notes[:0] = understood(dataset)
     return dataset
 

@@ -17,6 +17,7 @@ _UNNAMED = re.compile(r"|unnamed: \d+|__index_level_\d+__|\.\.\.1|rownames", re.
 _ROW_NUMBER = re.compile(
     r"#|id|idx|index|obs|row|no\.?|nr\.?|row[ _]?(?:id|no|number)|\w+[ _]id|(?-i:\w+Id)", re.I
 )
+_COORDINATE = re.compile(r"x\d*|t|time|(?:second|minute|hour|day|week|month|quarter|year|step)s?|age", re.I)
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,12 @@ def _is_number_input(column: Column) -> bool:
 def _position(key: str, word: str, names: Sequence[str], table: Table) -> int:
     position = positions_in(names, [tidy(word)])[0]
     if position >= 0:
+        twins = [at for at, name in enumerate(names) if name == f"{names[position]} ({at})"]
+        if twins:
+            raise InputError(
+                f"data.{key}={word} names several columns of {table.source}: "
+                f"give a position, {position} or {twins[0]}, or rename one."
+            )
         return position
     if re.fullmatch(r"-?\d+", word) and -len(names) <= int(word) < len(names):
         return int(word) % len(names)
@@ -146,10 +153,11 @@ def _why_unused(table: Table, position: int) -> str | None:
     name = tidy(table.names[position]) if table.names else ""
     is_unnamed = bool(table.names and _UNNAMED.fullmatch(name) and (position == 0 or name))
     is_named_so = position <= 1 and bool(_ROW_NUMBER.fullmatch(name))
-    is_first = position == 0 and not table.names and table.rows >= 5
+    # A first column that counts the rows does so under any other name too, such as `S.No` or `Patient`.
+    is_first = position == 0 and table.rows >= (20 if table.names else 5) and not _COORDINATE.fullmatch(name)
     if len(table.columns) > 2 and (is_unnamed or is_named_so or is_first):
         numbers = column.numbers()
-        if is_first:
+        if not (is_unnamed or is_named_so):
             numbers_rows = numbers[0] in (0, 1) and _counts_up(numbers)
         else:
             distinct = _counts_up(numbers) or len(np.unique(numbers)) == table.rows

@@ -43,10 +43,13 @@ def split(
     by_label = np.argsort(dataset.y[:count], kind="stable")
     unit_of, strata = _units(dataset, by_label)
     noun = "rows" if dataset.groups is None else "groups"
+    # No class can lose its last rows to a split when every group holds every class.
+    cells = len(strata) * dataset.classes
+    is_mixed = 0 < cells <= count and len(np.unique(unit_of * dataset.classes + dataset.y[by_label])) == cells
+    guarded = np.zeros_like(strata) if is_mixed else strata
     is_test = np.zeros(len(strata), bool)
-    is_test[_share(_dealt(np.arange(len(strata)), strata, seed, _TEST), strata, test_share, "test", noun)] = (
-        True
-    )
+    everything = _dealt(np.arange(len(strata)), strata, seed, _TEST)
+    is_test[_share(everything, guarded, test_share, "test", noun)] = True
     rest = _dealt(np.flatnonzero(~is_test), strata, repeat_seed, _VALIDATION)
     fold_of = np.full(len(strata), -1)
     if folds > len(rest):
@@ -56,7 +59,7 @@ def split(
     if folds > 1:
         fold_of[rest] = np.arange(len(rest)) % folds
     else:
-        fold_of[_share(rest, strata, validation_share, "validation", noun)] = 0
+        fold_of[_share(rest, guarded, validation_share, "validation", noun)] = 0
 
     order = np.random.default_rng([repeat_seed, _ORDER]).permutation(count)
     order = order[~is_test[unit_of[order]]]

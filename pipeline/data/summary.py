@@ -62,6 +62,7 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "missing": inputs.missing_cells(),
         "density": float(nonzeros / (dataset.rows * dataset.features)),
         **_geometry(dataset),
+        "notes": dataset.notes[2:],  # what was left out or merged; the first two repeat the counts
     }
 
 

@@ -24,6 +24,8 @@ def with_labels(folder, labels, name="result", **options):
         ([0.1, 0.2, 0.7], {}, []),
         ([*range(12), *[1, 2] * 30], {}, []),
         ([1, 2, "other"], {"task": "classification"}, ["1", "2", "other"]),
+        (["2021-01-01", "2020-06-30"], {}, ["2020-06-30", "2021-01-01"]),
+        ([5, 2**53, 2**53 + 1], {}, ["5", str(2**53), str(2**53 + 1)]),
         (["b", "C", "a"], {}, ["a", "b", "C"]),
         (["EU", "NA", "?"], {}, ["EU", "NA"]),
         (["yes", "no", "NA"], {}, ["no", "yes"]),
@@ -106,3 +108,15 @@ def test_negative_weights_and_refused_gaps_name_their_row(tmp_path):
     for text, column in [(TABLE.replace("v,4", "v,"), "size"), (TABLE.replace("v,4", "?,4"), "Kind")]:
         with pytest.raises(InputError, match=f"column '{column}', row 3.*missing"):
             loaded(written(tmp_path, text), missing="refuse")
+
+
+def test_a_name_that_two_columns_have_is_refused(tmp_path):
+    path = written(tmp_path, "sick,a,sick\n0,0.5,0\n1,0.7,1\n")
+    with pytest.raises(InputError, match="give a position, 0 or 2"):
+        loaded(path, label="sick")
+
+
+@pytest.mark.parametrize(("name", "features"), [("S.No", 1), ("PassengerID", 1), ("Nummer", 1), ("day", 2)])
+def test_row_numbers_under_any_name_do_not_give_away_a_sorted_files_class(tmp_path, name, features):
+    rows = "".join(f"{row + 1},{row % 7 / 2},{row // 15}\n" for row in range(30))
+    assert loaded(written(tmp_path, f"{name},a,label\n{rows}")).features == features

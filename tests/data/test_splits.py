@@ -89,3 +89,10 @@ def test_the_only_row_of_a_class_is_trained_on():
 def test_impossible_splits(y, options, folds, message):
     with pytest.raises(InputError, match=message):
         split(dataset_of(y), options, 0, folds)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_three_groups_that_each_hold_every_class_are_enough(seed):
+    groups, y = np.repeat([0, 1, 2], 4), [0, 0, 0, 1, 0, 1, 1, 1, 0, 0, 0, 1]
+    rows = split(dataset_of(y, groups), DEFAULT, seed)
+    assert [len(part) for part in (*rows.folds[0], rows.test_rows)] == [4, 4, 4]

@@ -35,6 +35,7 @@ def test_counts(tmp_path):
     summary = loaded(written(tmp_path, "a,c,y\n1,u,p\n,?,q\n0,v,q\n2,v,q\n")).describe()
     expected = {"rows": 4, "columns": 2, "features": 4, "missing": 2, "class_counts": [1, 3], "rank": 4}
     assert {key: summary[key] for key in expected} == expected
+    assert [note.partition(":")[0] for note in summary["notes"]] == ["2 missing values"]
 
 
 @pytest.mark.parametrize(("name", "condition"), [("winequality-red.csv", 1.1e5), ("longley.csv", 4.9e9)])

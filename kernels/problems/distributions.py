@@ -13,6 +13,7 @@ from kernels.random import Purpose, key_for, normals
 MAX_DIM = 1_000_000
 MAX_ROTATED_DIM = 5_000
 MAX_ROWS_CELLS = 250_000_000
+TICKETS = 2**52  # as many as a uniform draw can tell apart
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,11 +67,12 @@ class Rows:
     """A data set as the distribution: examples are drawn from it with replacement.
 
     `y` is a class index, or the target where `classes` is 0. Sparse inputs are made dense.
+    With `weights`, a row's chance is in proportion to its own.
     """
 
     name = "rows"
 
-    def __init__(self, X: Any, y: np.ndarray, classes: int) -> None:
+    def __init__(self, X: Any, y: np.ndarray, classes: int, weights: np.ndarray | None = None) -> None:
         if X.shape[0] * X.shape[1] > MAX_ROWS_CELLS:
             raise InputError(
                 f"{X.shape[0]:,} rows of {X.shape[1]:,} features are too many to serve as a distribution "
@@ -80,6 +82,8 @@ class Rows:
         self.y = np.asarray(y, dtype=np.float64)
         self.classes = classes
         self.dim = self.X.shape[1]
+        self.is_weighted = weights is not None
+        self.masses = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
         self._copies: dict[Any, Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -94,6 +98,12 @@ class Rows:
         if (backend, real) not in self._copies:
             self._copies[backend, real] = tuple(backend.xp.asarray(a, dtype=real) for a in (self.X, self.y))
         return self._copies[backend, real]
+
+    def ticket_ends(self, backend: Any) -> Any:
+        """The rows share TICKETS by their masses. This is where each share but the last ends."""
+        if backend not in self._copies:
+            self._copies[backend] = backend.xp.asarray((self.masses.cumsum()[:-1] * TICKETS).astype(np.int64))
+        return self._copies[backend]
 
 
 Source = Distribution | Rows

@@ -127,6 +127,8 @@ def draw_rows(
                         row_scores[row, unit] = score
                 if ON_SPHERE:
                     assign(x, x, factor, dim)
+                    if (dim == 1) & (member() == 0):  # exactly, or rounding would decide a learner's ties
+                        x[0] = real(1) if x[0] > real(0) else real(-1)
 
 
 @inline

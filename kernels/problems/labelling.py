@@ -20,7 +20,7 @@ def sign_label(scores: Array, t: int, row: int, noise: float, a: Word, b: Word, 
 
 @inline
 def logistic_label(scores: Array, t: int, row: int, noise: float, a: Word, b: Word, c: Word, d: Word) -> Real:
-    return _flipped(uniform(c, d) < logistic(np.float64(scores[t, row, 0])), noise, a, b)
+    return _flipped(uniform(c, d) < np.float64(logistic(scores[t, row, 0])), noise, a, b)
 
 
 @inline

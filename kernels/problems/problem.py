@@ -39,7 +39,8 @@ def space_of(distribution: Source, concept: Concept | None) -> Space:
 
 def task_of(distribution: Source, concept: Concept | None, is_pac: bool = False) -> Task:
     if isinstance(distribution, Rows):
-        return Task(distribution.dim, distribution.classes, float(distribution.squared_norms.mean()), is_pac)
+        squared_norm = float(distribution.squared_norms @ distribution.masses)
+        return Task(distribution.dim, distribution.classes, squared_norm, is_pac)
     assert concept is not None
     space = space_of(distribution, concept)
     squared_norm = 1.0 if isinstance(distribution, Sphere) else space.dim * (space.variance + space.mean**2)
@@ -106,7 +107,15 @@ def cannot_represent(learner: Learner, distribution: Source, concept: Concept | 
     if concept.classes == 0 and learner.activation != "identity":
         return f"A {learner.activation} unit cannot give the linear target's negative values."
     if learner.update == "multiplicative":
-        return _beyond_winnow(learner, concept)
+        reason = _beyond_winnow(learner, concept)
+    else:
+        reason = _beyond_fixed_threshold(learner, distribution, concept)
+    if reason and isinstance(concept, ConceptFile):
+        return f"{reason} That goes by the file as written; its function may have a form that fits."
+    return reason
+
+
+def _beyond_fixed_threshold(learner: Learner, distribution: Source, concept: Concept) -> str | None:
     if learner.bias:
         return None
     cut = learner.cut if concept.classes == 2 else 0.0

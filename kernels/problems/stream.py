@@ -15,11 +15,12 @@ from kernels.online.rows import WORD, aligned, words_for
 from kernels.portable import Array
 from kernels.problems import drawing, labelling
 from kernels.problems.concepts import Concept, Parity
-from kernels.problems.distributions import Boolean, Gaussian, Rows, Source, Sphere
+from kernels.problems.distributions import TICKETS, Boolean, Gaussian, Rows, Source, Sphere
 from kernels.problems.problem import check_problem, density_of, draw_targets, margin_of, task_of
 from kernels.random import Purpose, key_for
 
 SLAB_ROWS = 64
+MOST_ROWS = {"cpu": 2**16, "cuda": 2**12}  # in a block, so that fewer trials need less memory
 
 
 @dataclass
@@ -224,7 +225,12 @@ class Stream:
     def _resampled(self, population: Rows, first: int, rows: int) -> Block:
         indices = self._buffer("indices", (self.count, rows), np.int64)
         draw = self.backend.bind(drawing.draw_indices)
-        draw(indices.size, indices, len(population.y), self.trials[0], first, *self.input_key)
+        choices = TICKETS if population.is_weighted else len(population.y)
+        draw(indices.size, indices, choices, self.trials[0], first, *self.input_key)
+        if population.is_weighted:
+            indices = self.backend.xp.searchsorted(
+                population.ticket_ends(self.backend), indices, side="right"
+            )
         X, y = population.on(self.backend, self.real)
         return Block(self, y.take(indices), floats=X.take(indices, axis=0))
 

@@ -151,7 +151,7 @@ def can_run_abreast(learner: Learner, distribution: Source, concept: Concept | N
     is_round = (is_standard or isinstance(distribution, Sphere)) and not margin_of(concept)
     is_plain = learner.update == "additive" and learner.keep == "last" and not uses_optimizer(learner)
     is_simple = is_plain and units_of(learner, task) == 1 and not needs_each_size_apart(learner)
-    return task.inputs <= MAX_DIM and is_round and is_simple
+    return 1 < task.inputs <= MAX_DIM and is_round and is_simple
 
 
 def abreast(stream: Stream, learners: dict[int, Learner], sizes: Sequence[int]) -> Iterator[Snapshot]:

@@ -9,7 +9,7 @@ from kernels.learners.base import Learner
 from kernels.portable import Array, inline, member, members, team, team_kernel, team_sum, teams
 from kernels.problems.distributions import Rows
 from kernels.problems.problem import density_of
-from kernels.problems.stream import Stream
+from kernels.problems.stream import MOST_ROWS, Stream
 from kernels.rules.losses import squared_loss
 
 TEST_ERRORS = 1000  # a test set has this many errors at ε, so it measures ε to 3% (one deviation)
@@ -106,7 +106,7 @@ def tested_errors(
 
 def _rows_at_once(stream: Stream, bias: Array) -> int:
     rows = CELLS[stream.backend.kind] // (bias.size + stream.count * stream.dim)
-    return max(rows, min(LEAST_ROWS, 16 * rows), 1)
+    return min(max(rows, min(LEAST_ROWS, 16 * rows), 1), MOST_ROWS[stream.backend.kind])
 
 
 def _miss_moments(
@@ -131,9 +131,10 @@ def _miss_moments(
 def _data_set(stream: Stream, step: int) -> Iterator[Examples]:
     assert isinstance(stream.distribution, Rows)
     X, y = stream.distribution.on(stream.backend)
+    masses = stream.backend.xp.asarray(stream.distribution.masses)
     for first in range(0, len(y), step):
         labels = y[None, first : first + step].copy()
-        yield X[first : first + step], labels, stream.backend.xp.full(labels.size, 1 / len(y))
+        yield X[first : first + step], labels, masses[first : first + step]
 
 
 def _cube(stream: Stream, step: int) -> Iterator[Examples]:

@@ -97,8 +97,9 @@ class LeastSquares:
         if ridge:
             pivots[:, unpenalised:] += ridge
         least, solutions = LEAST_PIVOT * pivots, self.xp.zeros((count, width - n, n))
-        for first in range(0, n, PANEL):
-            stop = min(first + PANEL, n)
+        panel = n if n <= 3 * PANEL else PANEL
+        for first in range(0, n, panel):
+            stop = min(first + panel, n)
             if first:  # all the earlier rows act on a panel in one matrix product
                 with np.errstate(all="ignore"):
                     factors = systems[:, :first, first:stop] / pivots[:, :first, None]

@@ -96,7 +96,8 @@ def run_trials(
 def _constant_errors(stream: Stream) -> np.ndarray:
     xp, classes, source = stream.backend.xp, stream.task.classes, stream.distribution
     if isinstance(source, Rows):
-        return 1 - np.bincount(source.y.astype(int)).max() / len(source.y) if classes else source.y.var()
+        y, masses = source.y, source.masses
+        return 1 - np.bincount(y.astype(int), masses).max() if classes else (y - y @ masses) ** 2 @ masses
     if classes > 2:
         counts = xp.zeros((stream.count, classes))
         rows = 1 + CELLS[stream.backend.kind] // (stream.count * (stream.dim + classes))

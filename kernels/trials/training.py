@@ -9,7 +9,7 @@ from kernels.learners.base import Learner
 from kernels.online import Models, layout
 from kernels.online.models import takes_bits
 from kernels.portable import Array
-from kernels.problems.stream import Block, Stream
+from kernels.problems.stream import MOST_ROWS, Block, Stream
 from kernels.random import uniforms
 from kernels.trials.least_squares import LeastSquares
 
@@ -34,7 +34,8 @@ def needs_each_size_apart(learner: Learner) -> bool:
 
 def _block_rows(stream: Stream, packed: bool) -> int:
     row_bytes = 16 + (stream.dim // 4 if packed else stream.dim * stream.real().itemsize)
-    rows = BLOCK_BYTES[stream.backend.kind] // (stream.count * row_bytes)
+    device = stream.backend.kind
+    rows = min(BLOCK_BYTES[device] // (stream.count * row_bytes), MOST_ROWS[device])
     return rows - rows % LEAST_BLOCK_ROWS or min(LEAST_BLOCK_ROWS, max(8 * rows, 1))
 
 

@@ -183,6 +183,12 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, content, words):
         concept_in(tmp_path, content).loaded()
 
 
+def test_a_file_is_judged_as_written(tmp_path):
+    winnow = LEARNERS["winnow"]()
+    assert cannot_represent(winnow, BITS, concept_in(tmp_path, "TF\n15\n10 5 30")) is None
+    assert "as written" in cannot_represent(winnow, BITS, concept_in(tmp_path, "TF\n15\n10 -5 30"))
+
+
 def test_other_bad_concepts_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"set concept\.path"):
         ConceptFile().loaded()

@@ -19,6 +19,7 @@ PROBLEMS = [
     (Boolean(dim=64, density=0.3), Logistic()),
     (TABLE, None),
     (Boolean(dim=70), Threshold()),
+    (Rows(TABLE.X, TABLE.y, 2, np.arange(7.0)), None),
 ]
 
 
@@ -41,7 +42,7 @@ def test_gaussian_inputs_are_independent_normals():
 @pytest.mark.parametrize("dim", [1, 2, 3, 33])
 def test_the_sphere_is_uniform(dim):
     X = draw_sample(Sphere(dim=dim), Halfspace(), 0, 50_000).X
-    np.testing.assert_allclose(np.linalg.norm(X, axis=1), 1, rtol=1e-12)
+    np.testing.assert_allclose(np.linalg.norm(X, axis=1), 1, rtol=1e-12 * (dim > 1))
     assert stats.binomtest(int((X[:, 0] > 0).sum()), len(X)).pvalue > LEVEL
     if dim > 1:  # a normalised cube would crowd the diagonal
         diagonal = X.sum(axis=1) / np.sqrt(dim)
@@ -93,6 +94,14 @@ def test_examples_do_not_depend_on_the_block_the_batch_or_the_device(backend, pr
     np.testing.assert_allclose(backend.to_host(part.X), whole.X[2:, 19:89], atol=2e-4)
     np.testing.assert_allclose(backend.to_host(part.y), whole.y[2:, 19:89], atol=2e-4)
     np.testing.assert_allclose(draw_sample(*problem, 3, 90, trial=4, stream=1).X, whole.X[4], atol=1e-12)
+
+
+@pytest.mark.parametrize("problem", PROBLEMS)
+def test_float32_draws_the_same_examples(backend, problem):
+    wide = stream_of(problem, range(2)).draw(0, 50)
+    narrow = Stream(*problem, range(2), seed=3, stream=1, real=np.float32, backend=backend).draw(0, 50)
+    np.testing.assert_allclose(backend.to_host(narrow.X), wide.X, atol=2e-4)
+    np.testing.assert_allclose(backend.to_host(narrow.y), wide.y, atol=2e-4)
 
 
 @pytest.mark.parametrize("problem", PROBLEMS[::2])

@@ -11,6 +11,7 @@ from kernels.trials import (
     abreast,
     check_trials,
     estimate_seconds,
+    least_squares,
     planning,
     results,
     run_trials,
@@ -107,7 +108,15 @@ def test_least_squares_is_the_least_norm_or_ridge_solution(backend, problem):
             assert trials.error[index, trial, place] == pytest.approx(error, rel=1e-3)
 
 
-@pytest.mark.parametrize("dim", [1, 64, 100, 257, 300])
+def test_large_systems_are_solved_by_panels(backend, monkeypatch):
+    problem = Gaussian(dim=20), Linear(noise=0.5)
+    learners = [learner_for(problem, "least_squares")]
+    whole = run(learners, problem, [17, 50], backend=backend)
+    monkeypatch.setattr(least_squares, "PANEL", 3)
+    np.testing.assert_allclose(run(learners, problem, [17, 50], backend=backend).error, whole.error)
+
+
+@pytest.mark.parametrize("dim", [3, 64, 100, 257, 300])
 def test_trials_side_by_side_match_trials_one_at_a_time(monkeypatch, dim):
     problem = Sphere(dim=dim), Halfspace()
     settings = [("perceptron", {}), ("hebb", {}), ("perceptron", {"bias": False, "margin": 0.01})]
@@ -116,10 +125,8 @@ def test_trials_side_by_side_match_trials_one_at_a_time(monkeypatch, dim):
     together = run(learners, problem, trials=range(3, 40), dtype="float32")
     monkeypatch.setattr(abreast, "MAX_DIM", 0)
     apart = run(learners, problem, trials=range(3, 40), dtype="float32")
-    if dim > 1:  # on a line, scores tie and rounding decides
-        np.testing.assert_array_equal(together.mistakes, apart.mistakes)
-        np.testing.assert_allclose(together.error, apart.error, atol=1e-5)
-    np.testing.assert_array_equal(together.error[:, :, -1] < 0.5, apart.error[:, :, -1] < 0.5)
+    np.testing.assert_array_equal(together.mistakes, apart.mistakes)
+    np.testing.assert_allclose(together.error, apart.error, atol=1e-5)
 
 
 def test_results_do_not_depend_on_batches_blocks_or_company(monkeypatch):

@@ -152,6 +152,8 @@ class Library:
             self.card.copies_to_host += 1
         if name in ("empty", "empty_like"):
             result[...] = np.nan if result.dtype.kind == "f" else np.int64(-0x5A5A5A5B).astype(result.dtype)
+        if name == "power" and result.dtype.kind == "f":  # CUDA's is not exact, even for whole powers
+            result = np.nextafter(result, 0)
         return self._wrap(result)
 
     def _wrap(self, result):

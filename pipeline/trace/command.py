@@ -18,8 +18,9 @@ from pipeline.trace.steps import Model, Step, steps
 MOST_STEPS = 100_000  # replayed one at a time; the result always comes from the whole training
 MOST_DRAWN_STEPS = 20_000
 _ENDINGS = {
-    "clean_pass": "Converged: pass {epochs:,} made no update",
+    "clean_pass": "Converged: pass {epochs:,} made no {event}",
     "small_gradient": "Converged: the gradient is below learner.tol after {passes}",
+    "closed_form": "Finished in one pass",
     "epoch_limit": "Stopped after {passes}",
 }
 
@@ -64,7 +65,8 @@ def _outcome(study: Study, lesson: Lesson, trained: Fit, final: Model | None) ->
     if final is None:
         return f"Diverged in pass {epochs:,}: lower learner.lr."
     passes = f"{epochs:,} pass{'es' * (epochs != 1)}"
-    ending = _ENDINGS[REASONS[trained.reason[0]]].format(epochs=epochs, passes=passes)
+    event = "update" if learner.mistake_driven else "mistake"
+    ending = _ENDINGS[REASONS[trained.reason[0]]].format(epochs=epochs, passes=passes, event=event)
     if examples.classes:
         ending += f", with {counted(int(trained.mistakes[0]), 'mistake')} in all"
     metric, name = ("error", "Training error") if examples.classes else ("mse", "Mean squared error")

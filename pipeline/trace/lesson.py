@@ -54,6 +54,9 @@ def lesson_of(study: Study) -> Lesson:
         return _from_dataset(setting, seed)
 
     assert isinstance(data, Distribution) and isinstance(data, GeneratedData)
+    for key, is_set in (("class_weight", data.class_weight != "none"), ("scale", data.scale == "standard")):
+        if is_set:
+            raise InputError(f"`paclab trace` shows generated examples as they are drawn: remove data.{key}.")
     concept, learner = concept.loaded(), setting.learner
     check_problem(data, concept)
     task = task_of(data, concept)

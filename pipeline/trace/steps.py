@@ -57,5 +57,6 @@ def steps(lesson: Lesson, epochs: int, seed: int, dtype: str) -> Iterator[Step]:
 
 
 def _current(models: Models) -> Model:
-    weights, bias = models.current()
-    return Model(weights[0].copy(), bias[0].copy())
+    """Softmax on two classes is shown as it is returned: as the difference of its units."""
+    parts = (part[0] for part in models.current())
+    return Model(*(np.diff(part, axis=0) if len(part) == 2 else part.copy() for part in parts))

@@ -72,7 +72,7 @@ def _update(lesson: Lesson, step: Step) -> str:
     if lesson.examples.classes == 2 and lesson.learner.update == "multiplicative":
         return "promote" if step.y[0] else "demote"
     change = step.after.weights - step.before.weights
-    if lesson.examples.classes == 2 and not lesson.learner.loss:
+    if lesson.examples.classes == 2 and not lesson.learner.loss and lesson.examples.weights is None:
         return "w += x" if step.y[0] else "w -= x"
     return (
         f"w += {vector(change[0], WIDTH // 2)}"

@@ -53,6 +53,7 @@ def test_a_row_shows_the_example_the_prediction_and_the_update(trace):
         "learner=winnow data=boolean concept=disjunction concept.k=2",
         "learner=minibatch_gd learner.batch_size=8 data=gaussian concept=linear",
         "learner=batch_gd data=gaussian",
+        "learner=batch_gd learner.loss=softmax data=gaussian",
     ],
 )
 def test_the_steps_end_at_the_model_that_training_returns(trace, words):
@@ -75,6 +76,17 @@ def test_a_files_labels_are_shown_as_text(trace, tmp_path):
     assert {row[3][-3:] for row in rows} == {"cat", "dog"} and "\x1b" not in text
 
 
+def test_hebb_adds_every_example_once(trace):
+    _, text = trace(f"{CUBE} {AND}".replace("perceptron", "hebb"))
+    assert "Finished in one pass" in text and "w = (0, 0), θ = 2" in text
+
+
+def test_a_weighted_row_shows_the_size_of_its_update(trace, tmp_path):
+    (tmp_path / "rows.csv").write_text("a,b,c,w,y\n1,0,1,3,0\n0,1,1,1,1\n")
+    rows, _ = trace("learner=perceptron learner.shuffle=false data.path=rows.csv data.label=y data.weight=w")
+    assert rows[0][7] == "w += (-1.5, 0, -1.5)"
+
+
 def test_divergence_is_reported(trace):
     _, text = trace("learner=sgd learner.lr=100 data=gaussian data.dim=3 concept=linear")
     assert "Diverged" in text and "nan" not in text
@@ -85,6 +97,7 @@ def test_divergence_is_reported(trace):
     [
         ("learner=perceptron,sgd", "one model"),
         ("learner=least_squares", "no steps"),
+        ("data.class_weight=balanced", "data.class_weight"),
         ("data=sphere trace.cube=true", "data=boolean"),
         ("data=boolean data.dim=40 trace.cube=true", "at most 16"),
         ("data.dim=100000 data.samples=100000", "data.samples"),

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kernels.errors import InputError
+from pipeline.execution.errors import RunError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -70,4 +71,4 @@ def _words(values: Sequence[PathLike]) -> list[str]:
     return [os.fspath(value) for value in values]
 
 
-__all__ = ["InputError", "pac", "predict", "report", "resume", "sweep"]
+__all__ = ["InputError", "RunError", "pac", "predict", "report", "resume", "sweep"]

@@ -1,6 +1,7 @@
 """One problem, made ready for a sweep: its data, its metric and the learners that suit it."""
 
 import dataclasses
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,7 +44,7 @@ class Contest:
             if unsplit not in files:
                 files[unsplit] = data.load(options, None, study.seeds[0])
             file = files[unsplit]
-        folds = options.folds or (5 if study.automatic and file and _is_small(file, options) else 1)
+        folds = options.folds or (_automatic_folds(file, options) if study.automatic and file else 1)
         repeats = [
             Splits(options, concept, file, folds, study.seeds[0] if file else seed, seed)
             for seed in study.seeds
@@ -116,5 +117,8 @@ class Contest:
         return probabilities(learner, no_rows, self.classes) is not None
 
 
-def _is_small(file: Dataset, options: DataOptions) -> bool:
-    return 10 <= file.rows < _CROSS_VALIDATE_BELOW and options.validation > 0
+def _automatic_folds(file: Dataset, options: DataOptions) -> int:
+    if not (10 <= file.rows < _CROSS_VALIDATE_BELOW and options.validation > 0):
+        return 1
+    units = file.rows if file.groups is None else len(np.unique(file.groups))
+    return max(1, min(5, units - math.ceil(options.test * units)))

@@ -1,5 +1,6 @@
 """95% intervals for a metric, over the sampling of the rows that it was measured on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -55,7 +56,9 @@ def around(estimate: float, left_out: np.ndarray) -> tuple[float, float]:
     """Student's interval with the jackknife's standard error; NaN if there are too few blocks."""
     if len(left_out) < 3:
         return np.nan, np.nan
-    error = np.sqrt((len(left_out) - 1) * left_out.var())
+    error = math.hypot(*left_out - left_out.mean()) * math.sqrt(
+        1 - 1 / len(left_out)
+    )  # squares could overflow
     reach = float(special.stdtrit(len(left_out) - 1, 1 - _TAIL) * error)
     return estimate - reach, estimate + reach
 

@@ -38,10 +38,13 @@ def answer(
         return f"There is no winner: {_why_no_winner(results, metric)}."
     opening = f"The best of {len(results):,} settings is" if len(results) > 1 else "The one setting is"
     text = f"{opening} {winner['label']}, with {contest.ranked_on} {metric} {winner['score']:.4g}."
+    rows = f"{winner['test_rows']:,} test row{'s' * (winner['test_rows'] != 1)}"
     if contest.metric in winner["test"]:
         interval = winner["test_interval"]
-        text += f" On {winner['test_rows']:,} test rows its {metric} is {winner['test'][contest.metric]:.4g}"
+        text += f" On {rows} its {metric} is {winner['test'][contest.metric]:.4g}"
         text += f" (95% interval {interval[0]:.4g} to {interval[1]:.4g})." if interval else "."
+    elif winner["test_rows"]:
+        text += f" Its {metric} is undefined on the {rows}."
     return text
 
 
@@ -105,6 +108,11 @@ def run_caveats(contests: Sequence[Contest], results: pd.DataFrame) -> list[str]
     notes = []
     if any(contest.ranked_on == "training" for contest in contests) and len(results) > len(contests):
         notes.append("Settings were ranked on the rows that they trained on, which favours overfitting.")
+    if any(map(_lacks_a_class_in_some_fold, contests)):
+        notes.append(
+            "A fold's validation rows hold no example of a class. A metric that needs one is averaged over the "
+            "other folds."
+        )
     unscored = results["score"].isna() & results["status"].isin(["converged", "max_epochs"])
     if unscored.any():
         learners = ", ".join(results.loc[unscored, "learner"].unique())
@@ -113,3 +121,10 @@ def run_caveats(contests: Sequence[Contest], results: pd.DataFrame) -> list[str]
             "and rank below those that do."
         )
     return notes
+
+
+def _lacks_a_class_in_some_fold(contest: Contest) -> bool:
+    if contest.metric == "error" or not contest.classes or contest.ranked_on == "training":
+        return False
+    splits = contest.repeats[0]
+    return any(len(set(splits.dataset.y[rows])) < contest.classes for _, rows in splits.split.folds)

@@ -188,3 +188,16 @@ def test_the_automatic_space_keeps_up_with_scikit_learns_cross_validated_models(
     noise = max(stats.sem(losses), 1 / len(losses))
     assert winner_of(result)["test"]["mse" if is_number else "error"] <= losses.mean() + 1.5 * noise
     assert ("perceptron" in set(result.results["learner"])) != is_number
+
+
+def test_automatic_folds_fit_the_number_of_groups(tmp_path):
+    rows = pd.DataFrame({"x": np.sin(np.arange(60)), "site": np.arange(60) % 3, "y": np.arange(60) // 3 % 2})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    assert len(rows_of(f"data.path={tmp_path}/rows.csv data.label=y data.group=site").folds) == 2
+
+
+def test_a_metric_that_some_rows_cannot_give_is_said_to_be_undefined(sweep, saved, noisy):
+    rare = (np.arange(600) < 2).astype(int)
+    summary = sweep(f"{saved(noisy[0], rare)} learner=hebb search.metric=auc data.folds=5").summary
+    assert "AUC is undefined on the 120 test rows" in summary["answer"]
+    assert "no example of a class" in " ".join(summary["notes"])

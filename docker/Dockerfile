@@ -5,7 +5,7 @@
 FROM python:3.11.13-slim-bookworm AS base
 
 ENV PIP_NO_CACHE_DIR=1 \
-    PIP_CONSTRAINT=/src/docker/constraints.txt \
+    PIP_CONSTRAINT=/src/constraints.txt \
     PYTHONUNBUFFERED=1 \
     MLFLOW_DISABLE_TELEMETRY=true \
     RAY_AUTH_MODE=token \
@@ -22,8 +22,7 @@ RUN apt-get update \
     && echo '{}' > /home/paclab/ray_bootstrap_config.yaml \
     && install -d -o paclab -g paclab /runs /artifacts
 
-COPY pyproject.toml README.md /src/
-COPY docker/constraints.txt /src/docker/
+COPY pyproject.toml constraints.txt README.md /src/
 COPY conf /src/conf
 COPY kernels /src/kernels
 COPY pipeline /src/pipeline

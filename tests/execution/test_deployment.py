@@ -22,7 +22,7 @@ from tests.runs.commands import QUIET, ROOT, SWEEP, assert_same_tables, ended, w
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 SERVICES = yaml.safe_load((ROOT / "docker/compose.yaml").read_text())["services"]
 JOB = {part["kind"]: part for part in yaml.safe_load_all((ROOT / "docker/rayjob.yaml").read_text())}
-PINS = dict(re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "docker/constraints.txt").read_text(), re.MULTILINE))
+PINS = dict(re.findall(r"^([\w.-]+)==(\S+)", (ROOT / "constraints.txt").read_text(), re.MULTILINE))
 
 
 def program(folder, name, text):

@@ -75,7 +75,7 @@ def contract_tests(device: str = "real_gpu") -> list[str]:
         path for folder in ("kernels", "gpu") for path in (ROOT / "tests" / folder).rglob("test_*.py")
     )
     chosen = [str(path) for path in modules if uses_a_device.search(path.read_text())]
-    alone = ["-o", "addopts=", "--noconftest", "-p", "tests.gpu.fixtures", "-p", "no:cacheprovider"]
+    alone = ["-o", "addopts=", "--noconftest", "-p", "tests.gpu.standalone", "-p", "no:cacheprovider"]
     return [sys.executable, "-m", "pytest", "-q", "--tb=short", *alone, "-k", device, *chosen]
 
 

@@ -44,9 +44,7 @@ def _without_the_rest_of_paclab(tmp_path, *command):
 
 def test_the_contract_tests_need_only_the_numerical_libraries(tmp_path):
     pytest.importorskip("cupy")
-    done = _without_the_rest_of_paclab(
-        tmp_path, *gpu_check.contract_tests("emulated"), "--setup-plan", "-rs"
-    )
+    done = _without_the_rest_of_paclab(tmp_path, *gpu_check.contract_tests("emulated"), "--setup-plan", "-rs")
     assert done.returncode == 0 and "SKIPPED" not in done.stdout, done.stdout[-3000:]
     assert done.stdout.count("[emulated") > 80
 

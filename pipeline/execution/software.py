@@ -17,7 +17,7 @@ LIBRARIES = ("numpy", "scipy", "numba", "pandas", "optuna", "cupy", "ray")
 
 @functools.cache
 def source_digest() -> str:
-    sources = sorted(path for package in PACKAGES for path in package.rglob("*.py"))
+    sources = sorted(path for top in PACKAGES for kind in ("*.py", "*.h") for path in top.rglob(kind))
     return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()[:12]
 
 

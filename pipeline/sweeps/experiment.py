@@ -1,5 +1,6 @@
 """`paclab sweep`: search, rank, and hand over each problem's winner."""
 
+import functools
 import hashlib
 import itertools
 import math
@@ -24,6 +25,7 @@ from pipeline.sweeps.options import MAX_SETTINGS, Halving, Random, Tpe
 from pipeline.sweeps.ranking import best_first, can_win
 from pipeline.sweeps.splits import forget_prepared
 from pipeline.sweeps.trainer import Trainer, all_folds, by_problem, planned
+from pipeline.sweeps.training import TrainingShard
 from pipeline.theory import comparison, descent
 
 MAX_FITS = 20_000_000
@@ -103,13 +105,21 @@ class Sweep:
             for branch, point in (sampling.sample(own, trials, study.seeds[0]) if trials else _grid(own))
         ]
 
+    @functools.cached_property
+    def _shards(self) -> list[TrainingShard]:
+        return planned(self.contests, self.settings)
+
+    @functools.cached_property
+    def _axis_table(self) -> pd.DataFrame:
+        return tables.axis_table(self.settings)
+
     def preview(self) -> tuple[pd.DataFrame, float]:
         """The settings, and the core-seconds that they should take."""
-        seconds = sum(shard.cost for shard in planned(self.contests, self.settings))
+        seconds = sum(shard.cost for shard in self._shards)
         if isinstance(self.study.search, Halving):
             shares = halving.shares_of_epochs(self.study.search.factor)
             seconds *= len(shares) * shares[0]
-        return tables.axis_table(self.settings), seconds
+        return self._axis_table, seconds
 
     def run(self, runner: Runner, folder: RunFolder) -> dict[str, Any]:
         try:
@@ -128,11 +138,11 @@ class Sweep:
         elif isinstance(search, Halving):
             halving.halve(trainer, self.settings, search.factor)
         else:
-            trainer.train("training", self.settings)
+            trainer.run("training", self.settings, self._shards)
 
     def _conclude(self, trainer: Trainer, folder: RunFolder) -> dict[str, Any]:
         settings = list(trainer.settings.values())
-        results = tables.axis_table(settings)
+        results = tables.axis_table(settings) if isinstance(self.study.search, Tpe) else self._axis_table
         rankings = [
             best_first(self.contests[problem], records).assign(rank=np.arange(1, len(records) + 1))
             for problem, records in trainer.records.groupby(results["problem"].to_numpy())

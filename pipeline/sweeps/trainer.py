@@ -74,8 +74,11 @@ class Trainer:
                 runner.share(splits.key, splits)
 
     def train(self, stage: str, settings: Sequence[Setting], share_of_epochs: float = 1) -> None:
-        if not settings:
-            return
+        if settings:
+            self.run(stage, settings, planned(self.contests, settings, share_of_epochs))
+
+    def run(self, stage: str, settings: Sequence[Setting], shards: Sequence[TrainingShard]) -> None:
+        """For settings whose shards are already planned."""
         again = [setting.index for setting in settings if setting.index in self.settings]
         self.settings |= {setting.index: setting for setting in settings}
         if again:
@@ -83,7 +86,6 @@ class Trainer:
             self._curves = [curves[~curves["setting"].isin(again)] for curves in self._curves]
             retrained = set(again)
             self._models = {key: model for key, model in self._models.items() if key[0] not in retrained}
-        shards = planned(self.contests, settings, share_of_epochs)
         fits, curves = [], []
         for shard, result in zip(shards, self.runner.run(stage, shards), strict=True):
             fits.append(_fit_columns(shard, result))

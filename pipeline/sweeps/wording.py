@@ -110,8 +110,8 @@ def run_caveats(contests: Sequence[Contest], results: pd.DataFrame) -> list[str]
         notes.append("Settings were ranked on the rows that they trained on, which favours overfitting.")
     if any(map(_lacks_a_class_in_some_fold, contests)):
         notes.append(
-            "A fold's validation rows hold no example of a class. A metric that needs one is averaged over the "
-            "other folds."
+            "A fold's validation rows hold no example of a class. A metric that needs one is averaged "
+            "over the other folds."
         )
     unscored = results["score"].isna() & results["status"].isin(["converged", "max_epochs"])
     if unscored.any():

@@ -10,9 +10,9 @@ from typing import Any
 import pandas as pd
 
 from pipeline.complexity.analysis import analyse
-from pipeline.complexity.checks import check_setting, check_size
+from pipeline.complexity.checks import check_data, check_setting, check_size, most_sizes
 from pipeline.complexity.contest import ranks, rivals, shared_needs
-from pipeline.complexity.grid import Reach, main_sizes, pilot_sizes
+from pipeline.complexity.grid import Reach, main_sizes, peak_sizes, pilot_sizes, thinned
 from pipeline.complexity.record import FRESH, PILOT, SHARED
 from pipeline.complexity.sources import sources_of
 from pipeline.complexity.stage import Job, Stage
@@ -28,6 +28,8 @@ class PacStudy:
     def __init__(self, study: Study) -> None:
         self._study, self._pac = study, study.pac
         check_size(study)
+        for problem in study.problems:
+            check_data(problem)
         self._sources = [sources_of(problem, study.seeds[0]) for problem in study.problems]
         self._jobs = [self._job(setting) for setting in study.settings]
         hashes = list(dict.fromkeys(sources.hash for sources in self._sources))
@@ -103,7 +105,12 @@ class PacStudy:
         return sorted(found, key=lambda job: job.setting.index)
 
     def _with_grid(self, job: Job, reach: Reach) -> Job:
-        return replace(job, sizes=main_sizes(reach, job.setting.learner, job.source.task.inputs, self._pac))
+        learner, inputs = job.setting.learner, job.source.task.inputs
+        sizes, most = (
+            main_sizes(reach, learner, inputs, self._pac),
+            most_sizes(self._study, learner, job.source),
+        )
+        return replace(job, sizes=thinned(sizes, most, peak_sizes(learner, inputs)))
 
     def _guess(self, job: Job) -> Reach:
         return Reach.around([job.source.task.inputs / epsilon for epsilon in self._pac.epsilon])

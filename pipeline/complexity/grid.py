@@ -92,5 +92,13 @@ def main_sizes(reach: Reach, learner: Learner, inputs: int, pac: PacOptions) -> 
     return _up_to(top, set(chosen.tolist()) | peak_sizes(learner, inputs))
 
 
+def thinned(sizes: tuple[int, ...], most: int, peak: set[int]) -> tuple[int, ...]:
+    """At most `most` of the sizes, evenly chosen, with both ends and the peak among them."""
+    if len(sizes) <= most:
+        return sizes
+    places = np.linspace(0, len(sizes) - 1, most - len(peak)).round().astype(int)
+    return _up_to(sizes[-1], {sizes[place] for place in places} | peak)
+
+
 def _up_to(top: int, sizes: set[int]) -> tuple[int, ...]:
     return (*sorted(size for size in sizes if size < top), top)

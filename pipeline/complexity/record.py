@@ -57,8 +57,10 @@ class Record:
 
     def failures(self, epsilon: float) -> Failures:
         low, high = self.error_range
-        counts = (np.count_nonzero(fails(errors, epsilon), axis=1) for errors in (self.error, high, low))
-        observed, unproved, proved = counts
+        observed, unproved, proved = (
+            np.array([np.count_nonzero(fails(row, epsilon)) for row in errors])  # a row at a time, for memory
+            for errors in (self.error, high, low)
+        )
         return Failures(self.sizes, self.trials, observed, unproved, proved, self.level)
 
     def save(self, folder: RunFolder, setting: int, stream: str) -> None:

@@ -1,7 +1,7 @@
 """Where each setting's examples come from: a generator and a concept, or the rows of a data set."""
 
 import hashlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,8 @@ class Source:
 
     def obstacle(self, learner: Learner) -> str:
         """Why the learner cannot represent the target, or ""."""
+        if self.key and self.task.classes == 2 and self.rows_geometry(bias=True).margin == 0:
+            return "No hyperplane separates this data set's classes, so the error cannot reach 0."
         return cannot_represent(learner, self.distribution, self.concept) or ""
 
     def rows_geometry(self, bias: bool) -> Geometry:
@@ -73,14 +75,16 @@ class DatasetSources:
 
         form = Preparation.form(learner, self._dataset, self._options)
         if form not in self._prepared:
-            everything = np.arange(self._dataset.rows)
-            preparation = Preparation.fit(self._dataset, everything, self._options, *form)
-            examples = preparation.examples(self._dataset, everything)
-            rows = Rows(examples.X, examples.y, examples.classes)
+            weights = self._dataset.weights
+            drawn = np.arange(self._dataset.rows) if weights is None else np.flatnonzero(weights)
+            preparation = Preparation.fit(self._dataset, drawn, self._options, *form)
+            examples = preparation.examples(self._dataset, drawn)
+            rows = Rows(examples.X, examples.y, examples.classes, examples.weights)
             digest = hashlib.sha256(f"{rows.X.shape} {rows.classes}".encode() + rows.y.tobytes())
             digest.update(rows.X.data)
+            digest.update(rows.masses.data)
             key = digest.hexdigest()
-            self._prepared[form] = Source(rows, None, replace(examples.task(), is_pac=True), key)
+            self._prepared[form] = Source(rows, None, task_of(rows, None, is_pac=True), key)
         return self._prepared[form]
 
     def describe(self) -> dict[str, Any]:

@@ -128,7 +128,7 @@ class Stage:
         own = slice(None) if job.sizes == group.sizes else np.searchsorted(group.sizes, job.sizes)
         learner, source = job.setting.learner, job.source
         errors = {name: whole[name][position, own] for name in ERRORS if name in whole}
-        if "error_low" in errors and np.array_equal(errors["error_low"], errors["error_high"]):
+        if "error_low" in errors and all(map(np.array_equal, errors["error_low"], errors["error_high"])):
             errors = {"error": errors["error"]}
 
         geometry = Geometry(*whole["geometry"])

@@ -33,7 +33,7 @@ def curve(record: Record) -> Columns:
         mean = errors.mean(axis=1, dtype=float)
         sem = np.array([row.std(ddof=1, dtype=float) for row in errors]) / math.sqrt(trials)
     statistics = [np.where(np.isfinite(values), values, np.nan) for values in (mean, sem, *quantiles)]
-    diverged = 1 - np.isfinite(errors).mean(axis=1)
+    diverged = 1 - np.array([np.isfinite(row).mean() for row in errors])
     tallies = (
         record.mistakes_mean,
         record.mistakes_max,
@@ -65,7 +65,7 @@ def bounds(case: Case, record: Record, answers: Mapping[Question, Interval]) -> 
         }
     facts: dict[str, Any] = {
         "mistakes": record.mistake_bound,
-        "consistent": record.consistent_rate.min() == 1,
+        "fitted_to": int(record.sizes[-1]) if record.consistent_rate.min() == 1 else 0,
         "representable": not record.obstacle,
     }
     for (epsilon, delta), answer in answers.items():

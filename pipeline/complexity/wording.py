@@ -9,7 +9,7 @@ from pipeline.complexity.grid import may_interpolate
 from pipeline.complexity.interval import Interval, least_trials
 from pipeline.complexity.laws import fits_poorly, growth_text
 from pipeline.complexity.options import PacOptions, Question
-from pipeline.complexity.record import Record
+from pipeline.complexity.record import Record, fails
 from pipeline.settings.study import Study
 from pipeline.settings.tables import axes_text
 from pipeline.theory.case import Case
@@ -28,10 +28,10 @@ def row_note(
     case: Case, record: Record, pac: PacOptions, question: Question, answer: Interval, choices: int
 ) -> str:
     """What the reader of one row of the results should know."""
-    (epsilon, delta), top = question, int(record.sizes[-1])
+    epsilon, top = question[0], int(record.sizes[-1])
     sentences = [record.obstacle]
     if answer.high is None:
-        sentences.append(_why_not_reached(record, pac, delta, answer))
+        sentences.append(_why_not_reached(record, pac, question, answer))
     else:
         if record.constant_error <= epsilon:
             sentences.append("The best constant prediction already meets this ε.")
@@ -44,13 +44,17 @@ def row_note(
     return " ".join(filter(None, sentences))
 
 
-def _why_not_reached(record: Record, pac: PacOptions, delta: float, answer: Interval) -> str:
+def _why_not_reached(record: Record, pac: PacOptions, question: Question, answer: Interval) -> str:
+    epsilon, delta = question
     top, least = int(record.sizes[-1]), least_trials(delta, pac.confidence, record.level)
     if record.trials < least:
         return f"With the uncertainty of its test sets, certifying takes pac.trials={least} or more."
     if (diverged := (record.error[-1] == float("inf")).mean()) > delta:
         return f"Training diverged in {diverged:.0%} of the trials at the largest size: lower learner.lr."
     if answer.low < top:
+        unproved = fails(record.error_range[1][-1], epsilon).mean()
+        if unproved > delta and record.error_low is not None:
+            return "At the largest size the errors' own bounds are too wide to tell: run with more examples."
         further = "pac.max_samples" if top >= pac.max_samples and not pac.sizes else "pac.sizes"
         return f"At the largest size the failure rate is too near δ to tell: raise pac.trials or {further}."
     if pac.sizes:
@@ -77,9 +81,13 @@ def notes(study: Study, results: pd.DataFrame, bounds: pd.DataFrame) -> list[str
     if (results["scoring"] == "test_set").any():
         lines.append("Where no formula gives the error, intervals allow for each trial's own test set.")
     if any(problem.concept is None for problem in study.problems):
-        lines.append("A data set's rows are the whole distribution: error is measured on all of them.")
+        lines.append("A data set's rows are the whole distribution: the error is that on all of them.")
     if len(study.seeds) > 1:
         lines.append(f"The trials of {len(study.seeds)} seeds are pooled.")
+        if any(each.concept and each.concept.fixed for each in study.problems):
+            lines.append("Each seed has its own fixed target, so m is for a mixture of them.")
+        if any(getattr(each.data, "rotate", False) for each in study.problems):
+            lines.append("Each seed has its own rotation, so m is for a mixture of them.")
     if exceeded := bounds["exceeded"].sum():
         lines.append(f"{exceeded:,} trials passed a mistake bound, through rounding: try dtype=float64.")
     return lines
@@ -121,7 +129,8 @@ def _none_reached(rows: pd.DataFrame, goal: str) -> str:
     if scored.empty:
         return "Every setting failed, so there is no answer."
     who = f"{rows['label'].iloc[0]} is not" if len(rows) == 1 else f"None of the {len(rows):,} settings is"
-    return f"{who} certified to reach {goal} within {scored['m_top'].max():,} examples."
+    top = scored["m_top"].max()
+    return f"{who} certified to reach {goal} within {top:,} example{'s' * bool(top != 1)}."
 
 
 def _needs(row: Any, confidence: float) -> str:

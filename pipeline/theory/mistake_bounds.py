@@ -55,25 +55,33 @@ def mistake_bound(case: Case, geometry: Geometry) -> MistakeBound:
 
 def _novikoff(case: Case, geometry: Geometry) -> MistakeBound:
     learner = case.learner
-    remedy = ": set concept.margin." if case.target == "halfspace" else "."
     unmet = first_unmet(
         (not np.isnan(geometry.margin).any(), "The data set is too large for its margin to be computed."),
-        (bool(np.all(geometry.margin > 0)), f"No hyperplane separates the classes by a margin{remedy}"),
         (bool(np.isfinite(geometry.radius).all()), "The inputs have no bounded norm."),
+        (bool(np.all(geometry.margin > 0)), _why_no_margin(case)),
         (learner.bias or not np.any(geometry.threshold), "The target has a threshold, the learner none."),
     )
     if unmet:
         return MistakeBound(None, unmet)
     growth = geometry.radius**2 + learner.bias + 2 * learner.margin  # of ‖w‖², at most, in an update
     values = growth * (geometry.norm**2 + geometry.threshold**2) / geometry.margin**2
+    values = np.round(values, 6)  # or a whole number could fall just short of itself
     return MistakeBound(values, "The inputs are bounded, and a hyperplane separates them by a margin.")
+
+
+def _why_no_margin(case: Case) -> str:
+    if case.concept is None or (case.target == "parity" and case.concept.k > 1):
+        return "No hyperplane separates the classes by a margin."
+    if case.data.name == "boolean":
+        return "The target's margin on these bits is not known."
+    return "No hyperplane separates the classes by a margin: set concept.margin."
 
 
 def _littlestone(case: Case) -> MistakeBound:
     learner = case.learner
     alpha, theta = learner.alpha, learner.theta
     if case.target != "disjunction":
-        return MistakeBound(None, "The targets are not disjunctions.")
+        return MistakeBound(None, "It needs concept=disjunction.")
     unmet = first_unmet(
         (learner.variant != "balanced", "It is for Winnow1 and Winnow2, not for the balanced form."),
         (learner.doubling or not case.concept.negations, "The target has negations: set learner.doubling."),

@@ -43,9 +43,9 @@ def least_squares_m(inputs: int, sigma: float, epsilon: float, delta: float) -> 
 
 
 def sample_bounds(
-    case: Case, epsilon: float, delta: float, *, mistakes: float, consistent: bool, representable: bool
+    case: Case, epsilon: float, delta: float, *, mistakes: float, fitted_to: int, representable: bool
 ) -> Iterator[SampleBound]:
-    """`mistakes` is a mistake bound or NaN, and `consistent` whether every trial fitted its sample."""
+    """`mistakes` is a mistake bound or NaN. `fitted_to` is the largest size, or 0 unless all trials fit."""
     learner, inputs = case.learner, case.task.inputs
     if case.task.classes == 0:
         if learner.name == "least_squares":
@@ -53,17 +53,22 @@ def sample_bounds(
         return
     binary = (case.task.classes == 2, "There are more than two classes.")
 
+    dimension = inputs + has_threshold(learner)
+    value = vc_upper(dimension, epsilon, delta)
+    # Small samples are easy to fit, which says nothing of one as large as the bound.
+    is_separable = case.concept is not None or not math.isnan(mistakes)
+    unseen = f"The trials were seen to fit only {fitted_to:,} examples, fewer than the bound needs"
     unmet = first_unmet(
         binary,
         (not case.has_random_labels, "The labels are noisy."),
         (representable, "The learner cannot represent the target."),
         (learner.keep in ("last", "pocket"), f"With learner.keep={learner.keep} it may not fit its sample."),
-        (consistent, "Not every trial is known to fit its sample: see learner.until_consistent."),
+        (fitted_to > 0, "Not every trial is known to fit its sample: see learner.until_consistent."),
+        (value <= fitted_to or is_separable, f"{unseen}, and the rows are not known to be separable."),
+        (value <= fitted_to or learner.until_consistent, f"{unseen}: set learner.until_consistent=true."),
     )
-    dimension = inputs + has_threshold(learner)
     terms = f"Every trial fitted its sample, with a class of VC dimension at most {dimension:,}."
-    value = None if unmet else vc_upper(dimension, epsilon, delta)
-    yield SampleBound("VC upper bound", "upper", value, unmet or terms)
+    yield SampleBound("VC upper bound", "upper", None if unmet else value, unmet or terms)
 
     if learner.name in NAMES:
         unmet = first_unmet(
@@ -77,6 +82,10 @@ def sample_bounds(
 
     unmet = first_unmet(
         (case.target == "halfspace" and not case.concept.margin, "The targets are not all halfspaces."),
+        (
+            not (case.concept and case.concept.fixed),
+            "It is for a class of targets, not for one fixed target.",
+        ),
         (epsilon <= 1 / 8 and delta <= 1 / 100, "It needs ε ≤ 1/8 and δ ≤ 1/100."),
         (inputs > 1, "It needs at least two inputs."),
     )

@@ -8,12 +8,12 @@ from kernels.backends.cpu import CPU
 from kernels.errors import InputError
 from kernels.problems import Sphere
 from kernels.problems.concepts import Halfspace
-from pipeline.complexity import stage
+from pipeline.complexity import checks, stage
 from pipeline.complexity.experiment import PacStudy
 from pipeline.complexity.interval import interval
 from pipeline.complexity.record import ERRORS, Record
 from pipeline.complexity.shards import TrialShard, merged
-from tests.complexity.studies import ask_again, only_row, run, study_of
+from tests.complexity.studies import LEAST_SQUARES, ask_again, only_row, run, study_of
 
 SPHERE = "learner=perceptron learner.bias=false data=sphere data.dim=5 pac.delta=0.1 pac.trials=300"
 TUNING = (
@@ -183,6 +183,27 @@ def test_a_data_file_serves_as_the_distribution(tmp_path):
     assert (novikoff["value"], novikoff["measured"]) == (pytest.approx(2), 1)
 
 
+def test_weighted_rows_are_drawn_and_scored_by_their_weights(tmp_path):
+    """As above, with a weight in place of nine copies. A row that weighs nothing is no part of it."""
+    file = tmp_path / "rows.csv"
+    file.write_text("a,b,w,y\n1,0,9,1\n1,0,0,0\n0,1,1,0\n")
+    words = "learner=perceptron learner.bias=false learner.until_consistent=true pac.epsilon=0.05"
+    folder = run(tmp_path / "run", f"{words} data.path={file} data.label=y data.weight=w pac.sizes=1,5,20")
+    curves = folder.table("curves")
+    assert np.all(abs(curves["error_mean"] - 0.1 * 0.9 ** curves["m"]) < 4 * curves["error_sem"])
+    assert only_row(folder.table("results")).constant_error == pytest.approx(0.1)
+    assert folder.table("bounds")["applies"][0]
+
+
+def test_a_grid_too_large_for_memory_is_thinned(tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "MAX_SETTING_BYTES", 200 * 32 * 4)
+    words = f"{LEAST_SQUARES} concept.noise=1 data.dim=10 pac.trials=200 pac.epsilon=0.02,0.1,0.5"
+    folder = run(tmp_path, words)
+    sizes = set(folder.table("curves")["m"])
+    assert len(sizes) <= 32 and {1, 10, 11} <= sizes
+    assert (folder.table("results")["status"] == "certified").all()
+
+
 def test_settings_whose_shards_raise_are_failed_and_the_rest_finish(tmp_path, monkeypatch):
     real_run = TrialShard.run
 
@@ -207,7 +228,11 @@ def test_settings_whose_shards_raise_are_failed_and_the_rest_finish(tmp_path, mo
         ("pac.epsilon=1", "below 1"),
         ("pac.sizes=range(1,2000)", "pac.sizes"),
         ("pac.trials=10000000 seed=0,1", "trials for each setting"),
-        ("pac.trials=10000000 pac.sizes=range(1,100)", "scores for each setting"),
+        ("pac.trials=10000000 pac.sizes=range(1,100)", "only 35 sizes"),
+        ("pac.trials=1000000 pac.sizes=range(1,200) concept=softmax", "only 116 sizes"),
+        ("data.samples=100,200", "data.samples has no effect"),
+        ("data=iris data.class_weight=balanced", "data.class_weight has no effect"),
+        ("data=gaussian data.scale=standard", "no effect"),
         ("pac.trials=10000000 data.dim=range(1,100)", "scores in all"),
         ("learner=sgd concept=linear pac.separability=true", "two classes"),
         ("learner=perceptron learner.until_consistent=true concept.noise=0.1", "learner.epochs"),

@@ -24,6 +24,7 @@ class Reading:
     decimal: str | None = None
     names: Sequence[str] = ()  # columns that a header would name
     like_another: bool = False  # a test or prediction file, which follows the training file
+    keeps_empty_rows: bool = False  # rows such as `,,`, so that predictions line up with the file
 
 
 @dataclass

@@ -73,7 +73,7 @@ class Model:
             values[key] = {"true": True, "false": False}.get(value.lower(), value)
         options = FileData.checked("data", **values)
         known = {key: getattr(options, key) for key in _READING_KEYS}
-        reading = Reading(**known, names=self.schema.input_names(), like_another=True)
+        reading = Reading(**known, names=self.schema.input_names(), like_another=True, keeps_empty_rows=True)
         return self._predict(read_table(Path(file), reading))
 
     def _predict(self, table: Table) -> "pd.DataFrame":

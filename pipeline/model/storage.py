@@ -90,8 +90,10 @@ def load(path: str | os.PathLike[str]) -> Model:
             )
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is not a whole paclab model ({error}): give a sweep's folder.") from None
+    except (OSError, ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
+        raise InputError(
+            f"{path} is missing, or is not a whole paclab model: give a sweep's folder."
+        ) from None
 
 
 def model_path(folder: Path, problem: int | None) -> Path:

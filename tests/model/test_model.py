@@ -194,3 +194,12 @@ def test_a_folder_without_one_winner_says_why(tmp_path, expected):
         with pytest.raises(InputError, match=message):
             model.predict_file(tmp_path, new, problem)
     pd.testing.assert_frame_equal(model.predict_file(tmp_path, new, 0), expected)
+
+
+@pytest.mark.parametrize("width", [1, 2])
+def test_a_row_of_missing_values_keeps_its_place(tmp_path, width):
+    rows = pd.DataFrame({"a": [1.5, np.nan, -2, 4], "b": [0.5, np.nan, 3, 1]}).iloc[:, :width]
+    saved(tmp_path, loaded(written(tmp_path, rows.assign(label=[0, 1, 1, 0]).to_csv(index=False))))
+    winner = model.load(tmp_path / "model.npz")
+    new = written(tmp_path, rows.to_csv(index=False) + "\n", "new.csv")
+    pd.testing.assert_frame_equal(winner.predict_file(new), winner.predict(rows))

@@ -51,7 +51,9 @@ def read(content: bytes, source: str, reading: Reading) -> Table:
         return _sparse(content[marker.end() :].decode(), len(header), attributes, source, reading)
 
     quoted = content.find(b"'", marker.end()) >= 0
-    dialect = {"quotechar": "'", "escapechar": "\\", "quoting": csv.QUOTE_MINIMAL} if quoted else {}
+    dialect: dict[str, Any] = (
+        {"quotechar": "'", "escapechar": "\\", "quoting": csv.QUOTE_MINIMAL} if quoted else {}
+    )
     delimiter = (
         "," if content.find(b",", marker.end()) >= 0 else "\t" if b"\t" in content[marker.end() :] else " "
     )

@@ -27,7 +27,7 @@ def read(content: bytes, source: str, reading: Reading) -> Table:
         layout = find_layout(content, source, reading)
     except csv.Error as error:
         raise _unparsed(source, error) from None
-    rows = Rows(content, source, layout.start, layout.delimiter, layout.width)
+    rows = Rows(content, source, layout.start, layout.delimiter, layout.width, reading.keeps_empty_rows)
     decimal = _MARKS[reading.decimal] if reading.decimal else layout.decimal
     # Arrow is slow to infer types, so it is told of the columns that show a fraction.
     fraction = re.compile(rf"-?\d+[{decimal or '.'}]\d+")
@@ -45,12 +45,20 @@ class Rows:
     """The delimited text below line `start`."""
 
     def __init__(
-        self, content: bytes, source: str, start: int, delimiter: str, width: int, **dialect: Any
+        self,
+        content: bytes,
+        source: str,
+        start: int,
+        delimiter: str,
+        width: int,
+        keeps_empty: bool = False,
+        **dialect: Any,
     ) -> None:
         line_ends = [end.end() for end in itertools.islice(re.finditer(rb"\r\n?|\n|\Z", content), start)]
         self.content, self.offset = content, line_ends[-1] if start else 0
         self.source, self.start = source, start
         self.delimiter, self.width, self.dialect = delimiter, width, dialect
+        self.kept_width = width if keeps_empty else -1
         self.has_quotes = content.find(b'"', self.offset) >= 0 or bool(dialect)
 
     def table(
@@ -77,7 +85,9 @@ class Rows:
         return row_text(row) + (f" (line {self.start + found.start + 1:,})" if found else "")
 
     def _records(self, **dialect: Any) -> Any:
-        return records(self.content[self.offset :], self.delimiter, **self.dialect, **dialect)
+        return records(
+            self.content[self.offset :], self.delimiter, self.kept_width, **self.dialect, **dialect
+        )
 
     def _check_quotes(self, columns: list[Any]) -> None:
         """A quote that is never closed would swallow the rows below it."""
@@ -112,14 +122,17 @@ class Rows:
         """The rows as strict TSV. Arrow takes no blank rows, nor spaces or escapes around quotes."""
         text = io.StringIO()
         writer = csv.writer(text, delimiter="\t")
+        end = 0  # of the last row that holds anything: a spreadsheet pads its table below
         try:
             for record in self._records():
                 if len(record.cells) < self.width or any(map(str.strip, record.cells[self.width :])):
                     raise ragged(self.source, record, self.width, self.start)
                 writer.writerow(record.cells[: self.width])
+                if any(map(str.strip, record.cells)):
+                    end = text.tell()
         except csv.Error as error:
             raise _unparsed(self.source, error) from None
-        return text.getvalue().encode()
+        return text.getvalue()[:end].encode()
 
 
 def _refuse_totals(table: Table) -> None:

@@ -35,14 +35,14 @@ class Layout:
     last_row: list[str]  # of those that were looked at
 
 
-def records(content: bytes, delimiter: str, **dialect: Any) -> Iterator[Record]:
-    """The records that hold anything."""
+def records(content: bytes, delimiter: str, kept_width: int = -1, **dialect: Any) -> Iterator[Record]:
+    """The records that hold anything, and the empty ones of `kept_width` cells."""
     lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
     trimmed = (line.strip(" \r\n") + "\n" for line in lines) if delimiter == " " else lines
     reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, **dialect)
     start = 0
     for cells in reader:
-        if any(cell.strip() for cell in cells):
+        if len(cells) == kept_width or any(cell.strip() for cell in cells):
             yield Record(start, reader.line_num, cells)
         start = reader.line_num
 

@@ -4,7 +4,7 @@ from pipeline.review.record import Axis, Record, problem_name
 from pipeline.review.tables import interval
 from pipeline.review.text import counted, in_words, is_number, shortened, shown
 
-MOST_DATA_SETS = 6
+MOST_DATA_SETS, MOST_NOTES = 6, 20
 _DATA_NAMES = {
     "rank": "rank of X",
     "log10_determinant": "log₁₀ det(XᵀX/n)",
@@ -52,6 +52,22 @@ def tiles(record: Record) -> list[tuple[str, str, str]]:
     return [*found, tried]
 
 
+def held_out_scores(record: Record) -> list[str]:
+    """A sentence on each winner's test score, which the answer gives only for a single problem."""
+    if not record.is_sweep or len(record.problems) == 1:
+        return []
+    metric, lines = record.summary["metric"], []
+    for problem in record.problems:
+        winner = problem["winner"]
+        if winner and is_number(score := winner["test"].get(metric)):
+            low, high = winner["test_interval"] or (None, None)
+            sure = f" (95% interval {interval(low, high, 4)})" if winner["test_interval"] else ""
+            lines.append(
+                f"For {problem_name(problem)}: the winner's test {in_words(metric)} is {shown(score)}{sure}."
+            )
+    return lines
+
+
 def _values_of(record: Record, axis: Axis) -> str:
     values = axis.values or record.ranked[axis.name].dropna().unique().tolist()
     if len(values) <= 8 or not all(map(is_number, values)):
@@ -73,10 +89,11 @@ def data(record: Record) -> list[tuple[str, list[tuple[str, str]]]]:
                 (_DATA_NAMES.get(key, key.replace("_", " ")), shortened(shown(value), 200))
                 for key, value in problem["data"].items()
                 if value not in (None, [], "")
-                and key != "hash"
+                and key not in ("hash", "notes")
                 and (key, value) != ("classes", 0)
                 and not isinstance(value, dict)
-            ],
+            ]
+            + [("note", shortened(note, 400)) for note in problem["data"].get("notes", [])[:MOST_NOTES]],
         )
         for problem in record.problems[:MOST_DATA_SETS]
     ]

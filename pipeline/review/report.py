@@ -106,6 +106,7 @@ def write_report(folder: RunFolder, options: ReportOptions | None = None) -> Pat
         summary=record.summary,
         title=title_of(record.summary),
         tiles=facts.tiles(record),
+        held_out_scores=facts.held_out_scores(record),
         tried=facts.tried(record),
         data=facts.data(record),
         provenance=facts.provenance(record),

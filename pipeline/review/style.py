@@ -16,7 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, Locator, MaxNLocator, NullLocator
+from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
 from pipeline.review.text import shortened, shown
 
@@ -161,12 +161,25 @@ class _RoundPowers(Locator):
         return round_ticks(low, high, int(np.clip(room, 3, 8)))
 
 
-def tick_text(value: float) -> str:
+def tick_text(value: float, digits: int = 4) -> str:
     """A short label: 0.01, 2,000, 1e-5 or 3e6."""
     if value and not 1e-3 <= abs(value) < 1e6:
-        lead, power = f"{value:.3e}".split("e")
+        lead, power = f"{value:.{digits - 1}e}".split("e")
         return f"{lead.rstrip('0').rstrip('.')}e{int(power)}"
-    return shown(value, 6).replace("-", "−")
+    return shown(value, digits + 2).replace("-", "−")
+
+
+class _Distinct(Formatter):
+    """Labels with as many digits as it takes to tell the ticks apart."""
+
+    def __call__(self, value: float, position: int | None = None) -> str:
+        return tick_text(value)
+
+    def format_ticks(self, values: Any) -> list[str]:
+        for digits in range(4, 14):
+            if len(set(labels := [tick_text(value, digits) for value in values])) == len(values):
+                break
+        return labels
 
 
 def scale(axis: Axis, log: bool = False, whole: bool = False) -> None:
@@ -175,7 +188,7 @@ def scale(axis: Axis, log: bool = False, whole: bool = False) -> None:
         (axis.axes.set_xscale if axis is axis.axes.xaxis else axis.axes.set_yscale)("log")
     axis.set_major_locator(_RoundPowers() if log else MaxNLocator(6, steps=[1, 2, 5, 10], integer=whole))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda value, _: tick_text(value)))
+    axis.set_major_formatter(_Distinct())
 
 
 def spans_decades(values: Any, ratio: float = 30) -> bool:

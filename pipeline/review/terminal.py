@@ -5,6 +5,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from pipeline.review.facts import held_out_scores
 from pipeline.review.record import Record, best_rows
 from pipeline.review.tables import Table, leaderboard
 from pipeline.review.text import printable
@@ -41,7 +42,7 @@ def show(folder: RunFolder, console: Console | None = None) -> None:
         console.print(Text(f"… and {more:,} more in results.csv", "dim"))
     summary = record.summary
     captions = [comparison["caption"] for comparison in summary.get("comparisons", ())]
-    remarks = [*summary["notes"], *captions, *summary.get("laws", ())]
+    remarks = [*held_out_scores(record), *summary["notes"], *captions, *summary.get("laws", ())]
     console.print()
     for remark in remarks[:MOST_NOTES]:
         console.print(Text(printable(remark)), soft_wrap=True)

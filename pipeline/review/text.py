@@ -50,7 +50,7 @@ def shown(value: Any, digits: int = 4) -> str:
     if not isinstance(value, numbers.Real):
         return printable(value)
     number = float(value)
-    if abs(number) < 1e12 and (number.is_integer() or abs(number) >= 1000):
+    if abs(number) < 1e12 and (number.is_integer() or abs(number) >= min(1000, 10**digits - 0.5)):
         return f"{number + 0.0:,.0f}"
     return re.sub(r"e\+?(-?)0*(?=\d)", r"e\1", f"{number:.{digits}g}")
 

@@ -8,7 +8,7 @@ import pipeline
 from pipeline.review.figures import complexity, landscape, sample_size
 from pipeline.review.figures.parts import Levels
 from pipeline.review.record import Axis, Record
-from pipeline.review.style import colour_of, paper_style
+from pipeline.review.style import colour_of, panels, paper_style
 from pipeline.runs.folder import RunFolder
 from tests.review.folders import sweep_folder
 
@@ -105,3 +105,17 @@ def test_a_pac_report_draws_m_its_interval_the_law_and_the_bounds(tmp_path):
         assert ax.lines[-1].get_ydata() == [0.05, 0.05]
     page = (tmp_path / "report.html").read_text()
     assert 'id="bounds"' in page and "<td>Littlestone mistake bound</td>" in page
+
+
+def test_ticks_on_a_narrow_range_of_large_values_differ():
+    _, (ax,) = panels()
+    ax.set_xlim(1e9 - 4e5, 1e9 + 4e5)
+    labels = [label.get_text() for label in ax.get_xticklabels()]
+    assert [float(label) for label in labels] == ax.get_xticks().tolist()
+
+
+def test_each_problems_test_score_is_shown(tmp_path, capsys):
+    result = run("sweep", f"{SMALL} concept.noise=0,0.3 report.problems=1", tmp_path / "run")
+    score = result.summary["problems"][1]["winner"]["test"]["error"]
+    for text in (capsys.readouterr().out, (result.folder / "report.html").read_text("utf-8")):
+        assert f"test error is {score:.4g} (95% interval" in text

@@ -29,6 +29,10 @@ def test_values_are_written_plainly(value, text):
     assert shown(value) == text
 
 
+def test_a_number_short_of_digits_is_not_written_as_a_power():
+    assert [shown(value, 2) for value in (204.3, 99.7, 12.3)] == ["204", "100", "12"]
+
+
 def test_passwords_are_hidden_and_nothing_else():
     assert (
         redacted("a=postgresql://ann:p@ss@db:5432/x b=me@home")

@@ -20,7 +20,7 @@ from pipeline.review.figures.parts import (
     varying,
 )
 from pipeline.review.record import Axis, Record, numbers_of
-from pipeline.review.style import FAINT, INK, colour_of, inches, panels, scale, spans_decades
+from pipeline.review.style import FAINT, INK, colour_of, inches, panels, scale, spans_decades, tick_text
 from pipeline.review.text import shown
 
 MOST_EFFECTS, MOST_MAPS = 12, 6
@@ -108,6 +108,8 @@ def effects(record: Record, rows: pd.DataFrame) -> Iterator[Plot]:
                 ax.vlines(x, best, median, color=colour, alpha=0.3, lw=5)
                 ax.plot(x, best, "o", color=colour, ms=5)
             at_top(ax, x[found["diverged"] == 1], **{**DIVERGED, "color": colour})
+            if not levels.is_numeric and not scores.is_higher_better:  # a line shows that it leaves the panel
+                at_top(ax, x[best > 1.3 * scores.high], marker="^", ls="", ms=5, color=colour)
             if name == learner[0]:
                 ax.plot(levels.x[0] + shift, scores.values[0], **WINNER)
         levels.label_line(ax)
@@ -147,15 +149,8 @@ def _heat_map(ax: Axes, scores: Scores, own: np.ndarray, across: Levels, up: Lev
     for column, row, value in zip(x, y, best, strict=True) if has_numbers else ():
         if not np.isnan(value):
             ink = INK if image[row, column, 1] > 0.62 else "white"
-            ax.text(
-                column,
-                row,
-                shown(value, 3 if value >= 0.1 else 2),
-                ha="center",
-                va="center",
-                size=7,
-                color=ink,
-            )
+            text = tick_text(value, 2) if abs(value) >= 1e6 else shown(value, 3 if value >= 0.1 else 2)
+            ax.text(column, row, text, ha="center", va="center", size=7, color=ink)
     if own[0] and scores.first_won and min(across.codes[0], up.codes[0]) >= 0:
         offset = 0.3 * has_numbers
         ax.plot(across.codes[0] - offset, up.codes[0] + offset, **{**WINNER, "ms": 10})

@@ -82,7 +82,7 @@ def residuals(winner: dict[str, Any]) -> Iterator[Plot]:
     predicted, actual = (
         np.array(evenly(winner["residuals"][key], 1000), float) for key in ("predicted", "actual")
     )
-    figure, (ax,) = panels(size=(3.1, 2.5), left=0.85)
+    figure, (ax,) = panels(size=(3.1, 2.5), left=0.85, right=0.35)
     ax.axhline(0, **RULE)
     ax.plot(predicted, actual - predicted, "o", color=colour_of(winner["learner"]), ms=3, alpha=0.5, mew=0)
     ax.set(xlabel="predicted value", ylabel="actual − predicted")

@@ -116,9 +116,8 @@ class Work:
         )
         del fits
         peers |= library_seconds(learners, examples, self.dtype)
-        flops = (
-            0 if self.storage != "dense" else 4 * examples.entries * passes * learners[0].units(self.classes)
-        )
+        is_all_products = learners[0].loss and not examples.is_sparse  # mistake rules skip most updates
+        flops = 4 * examples.entries * passes * learners[0].units(self.classes) if is_all_products else 0
         return Measurement(seconds, {name: time * share for name, time in peers.items()}, flops)
 
 

@@ -1,7 +1,12 @@
 """Studies that are refused before any work."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from kernels.errors import InputError
 from kernels.learners import Learner
+from kernels.problems import Rows
 from kernels.trials import bound_level, check_trials, method_of
 from kernels.trials.scoring import ENUMERATION, FORMULA
 from pipeline.complexity.interval import require_enough
@@ -10,13 +15,15 @@ from pipeline.complexity.sources import Source
 from pipeline.settings.study import Problem, Setting, Study
 from pipeline.settings.tables import label
 from pipeline.theory.case import Case, has_threshold
+from pipeline.theory.mistake_bounds import Geometry
 
 USUAL_SIZES = 40  # on a grid that a pilot will choose
 FEWEST_SIZES = 32  # to which such a grid may be thinned
 MAX_SETTING_BYTES = 1_400_000_000  # of one setting's errors, which are held together
 MAX_STUDY_SCORES = 20_000_000_000
 MAX_RESULT_ROWS = 1_000_000
-MAX_FUTILE_STEPS = 10**11
+MAX_FUTILE_STEPS = 2 * 10**9
+MAX_SEPARATED_CELLS = 50_000_000  # in one trial's sample, which is held whole
 _SWEEP_KEYS = {
     "samples": "where pac.sizes says how many examples are drawn",
     "class_weight": "where every example that is drawn counts once",
@@ -59,8 +66,15 @@ def check_setting(study: Study, setting: Setting, source: Source) -> None:
     pac.check_epsilon(source.task.classes)
     if pac.separability and source.task.classes != 2:
         raise InputError(f"pac.separability needs two classes, and {label(setting)} does not have them.")
-    learner = setting.learner.resolved(source.task)
-    check_trials([learner], *problem, max(pac.sizes, default=pac.max_samples))
+    learner, largest = setting.learner.resolved(source.task), max(pac.sizes, default=pac.max_samples)
+    if pac.separability and largest * source.task.inputs > MAX_SEPARATED_CELLS:
+        raise InputError(
+            f"pac.separability takes samples of at most {MAX_SEPARATED_CELLS:,} numbers: keep pac.sizes or "
+            f"pac.max_samples to {MAX_SEPARATED_CELLS // source.task.inputs:,}."
+        )
+    if learner.patience:
+        raise InputError("`paclab pac` holds out no rows for learner.patience to watch: remove it.")
+    check_trials([learner], *problem, largest)
     trials, delta = pac.main_trials * len(study.seeds), min(pac.delta)
     require_enough(trials, delta, pac.confidence, bound_level(learner, *problem, delta))
     if (room := most_sizes(study, learner, source)) < (len(set(pac.sizes)) or FEWEST_SIZES):
@@ -82,5 +96,19 @@ def check_setting(study: Study, setting: Setting, source: Source) -> None:
 def _cannot_fit(learner: Learner, source: Source) -> bool:
     if source.key and source.task.classes == 2:
         return bool(source.rows_geometry(has_threshold(learner)).margin == 0)
+    if source.key and source.task.classes:
+        splits = _splits(source.distribution, coupled=learner.loss == "softmax")
+        return any(Geometry.of_rows(X, y, bias=True).margin == 0 for X, y in splits)
     is_noisy = Case(learner, source.task, source.distribution, source.concept).has_random_labels
     return is_noisy or not source.task.classes or bool(source.obstacle(learner))
+
+
+def _splits(rows: Rows, coupled: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """What a fit to several classes must separate: each from the rest, or for coupled units each pair."""
+    for label_index in range(rows.classes):
+        if not coupled:
+            yield rows.X, rows.y == label_index
+            continue
+        for other in range(label_index):
+            chosen = np.isin(rows.y, (label_index, other))
+            yield rows.X[chosen], rows.y[chosen] == other

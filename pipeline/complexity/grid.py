@@ -37,7 +37,7 @@ class Reach:
             shares = [1 - share_of_delta * delta for _, delta in pac.questions]
             quantiles = np.quantile(errors, shares, axis=1, method="inverted_cdf")
             logs = np.log(np.maximum(quantiles, np.float32(1e-30)))
-            limits = [np.log(np.float32(min(epsilon, 1e30))) for epsilon, _ in pac.questions]
+            limits = [np.log(np.float32(np.clip(epsilon, 1e-31, 1e30))) for epsilon, _ in pac.questions]
             return np.array([crossing(record.sizes, *pair) for pair in zip(logs, limits, strict=True)])
 
         low, high = record.error_range

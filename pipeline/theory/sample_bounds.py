@@ -9,7 +9,8 @@ from pipeline.theory.case import Case, first_unmet, has_threshold, least_squares
 from pipeline.theory.formulas import least_squares_failure
 from pipeline.theory.mistake_bounds import NAMES
 
-_LARGEST = 2**62
+_LARGEST = 10**15
+_TOO_LARGE = "It is past 10¹⁵ examples."
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def sample_bounds(
         (representable, "The learner cannot represent the target."),
         (learner.keep in ("last", "pocket"), f"With learner.keep={learner.keep} it may not fit its sample."),
         (fitted_to > 0, "Not every trial is known to fit its sample: see learner.until_consistent."),
+        (value < _LARGEST, _TOO_LARGE),
         (value <= fitted_to or is_separable, f"{unseen}, and the rows are not known to be separable."),
         (value <= fitted_to or learner.until_consistent, f"{unseen}: set learner.until_consistent=true."),
     )
@@ -100,13 +102,15 @@ def _least_squares(case: Case, epsilon: float, delta: float) -> SampleBound:
     if unmet := least_squares_unmet(case):
         return SampleBound(name, "exact", None, unmet)
     m = least_squares_m(inputs, case.noise, epsilon, delta) if case.noise else inputs
+    if m >= _LARGEST:
+        return SampleBound(name, "exact", None, _TOO_LARGE)
     if m == inputs:
         return SampleBound(name, "exact", None, "It covers m ≥ d, and d examples are already enough.")
     return SampleBound(name, "exact", m, "Gaussian inputs and noise make the excess risk an F variable.")
 
 
 def _first(start: int, holds: Callable[[int], bool]) -> int:
-    """The least m ≥ start of a condition that, once true, stays true."""
+    """The least m ≥ start of a condition that, once true, stays true; the search ends past _LARGEST."""
     end = start
     while end < _LARGEST and not holds(end):
         end *= 2

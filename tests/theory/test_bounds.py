@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pipeline.theory import mistake_bounds
-from tests.complexity.studies import run
+from tests.complexity.studies import LEAST_SQUARES, run
 
 SMALL = "pac.sizes=20,1500 pac.trials=100"
 DISJUNCTION = "data=boolean data.dim=12 concept=disjunction concept.k=3"
@@ -84,6 +84,7 @@ def test_a_trial_over_its_bound_would_be_counted(tmp_path, monkeypatch):
             "VC upper",
             "cannot represent",
         ),
+        (f"{LEAST_SQUARES} concept.noise=1 pac.epsilon=1e-50", "least squares", "past"),
         ("learner=perceptron concept.fixed=true", "VC lower", "fixed target"),
         ("learner=perceptron data=sphere", "VC lower", "δ ≤ 1/100"),
         ("learner=least_squares data=gaussian concept=linear concept.noise=1", "least squares", "bias"),

@@ -11,7 +11,7 @@ from kernels.learners import Learner
 from kernels.portable import Array, driver, kernel, real, thread, threads
 from kernels.products import ADD, SET, product
 
-CPU_ROWS = 64  # of a batch at a time, so that their scores stay in the cache
+CPU_ROWS = 128  # of a batch at a time, so that their scores stay in the cache
 GPU_SCORES = 2**26
 
 
@@ -94,7 +94,7 @@ def batched_passes(
                     scores[:rows],
                 )
                 if is_shuffled:
-                    gather(rows, block, X, order, start)
+                    gather(rows, block, X, targets, order, start)
                     part = block[:rows, :inputs]
                 product(coefficients, part, weights[:inputs], columns, pulls, SET)
                 respond_to_rows(

@@ -177,7 +177,7 @@ def blocked_passes(
         for start in range(0, examples, len(block)):
             rows = min(len(block), examples - start)
             part, moves = block[:rows, :inputs], scores[:rows]
-            gather(rows, block, X, order, start)
+            gather(rows, block, X, targets, order, start)
             product(moves, part, weights[:inputs], columns, scratch, SET)
             if rows > batch:
                 gram(overlaps, block, rows)

@@ -47,7 +47,7 @@ def mistake_passes(
         order = orders[epoch % len(orders)]
         for start in range(0, examples, len(block)):
             rows = min(len(block), examples - start)
-            gather(rows, block, X, order, start)
+            gather(rows, block, X, targets, order, start)
             product(scores, block[:rows, : inputs + 1], weights, columns, counts, SET)
             kept = 0
             for i in range(rows):

@@ -12,7 +12,7 @@ import numpy as np
 from kernels.fit.response import FIELDS, L1, L2, LOSS, MISTAKES, rate_of, respond, unit_count
 from kernels.fit.stepping import moment_settings, take_step
 from kernels.fit.trainer import Trainer
-from kernels.lanes import LANES, add_to, lane_sum, lanewise, load, prefetch, store
+from kernels.lanes import LANES, add_to, lane_sum, lanewise, load, store
 from kernels.learners import Learner
 from kernels.portable import Array, Real, inline, kernel, real
 
@@ -50,12 +50,9 @@ def _score(
 
 
 @inline
-def _add(
-    moves: Array, u: int, scores: Array, at: int, X: Array, order: Array, start: int, stop: int, fetches: bool
-) -> None:
+def _add(moves: Array, u: int, scores: Array, at: int, X: Array, order: Array, start: int, stop: int) -> None:
     for i in range(start, stop, 4):
         r0, r1, r2, r3 = _four_rows(order, i, stop)
-        a0, a1, a2, a3 = _four_rows(order, min(i + stop - start, len(order) - 1), len(order))
         n = at + i - start
         c0, c1, c2, c3 = scores[0, n], scores[0, n + 1], scores[0, n + 2], scores[0, n + 3]
         for p in range(0, X.shape[1], LANES):
@@ -65,9 +62,6 @@ def _add(
                 p,
                 (c0 * load(X, r0, p) + c1 * load(X, r1, p)) + (c2 * load(X, r2, p) + c3 * load(X, r3, p)),
             )
-            if fetches:
-                for ahead in (a0, a1, a2, a3):
-                    prefetch(X, ahead * X.shape[1] + p)
 
 
 @kernel
@@ -118,7 +112,7 @@ def narrow_passes(
                 tally[epoch * FIELDS + LOSS] += lane_sum(costs)
                 tally[epoch * FIELDS + MISTAKES] += lane_sum(wrongs)
                 for u in range(unit_count(units)):
-                    _add(moves, u, scores, u * ROWS, X, order, start, stop, u == 0)
+                    _add(moves, u, scores, u * ROWS, X, order, start, stop)
             rate, share = rate_of(settings, 0, step, is_scheduled), real(-1) / real(end - begin)
             b1, b2, fix1, fix2 = moment_settings(settings, 0, step)
             for u in range(unit_count(units)):

@@ -73,26 +73,28 @@ def gap_interval(metric: str, gap: float, left_out: np.ndarray, rows: int) -> tu
     return max(low, -1), min(high, 1)
 
 
-def _proportion(hits: np.ndarray) -> np.ndarray:
-    """The share of hits, and the ends of Clopper and Pearson's exact interval."""
-    yes, no = hits.sum(), (~hits).sum()
+def _proportion(hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of hits, and the ends of Clopper and Pearson's interval on Kish's effective number of rows."""
+    yes, no = np.array([weights[hits].sum(), weights[~hits].sum()]) * weights.sum() / (weights @ weights)
     low = special.betaincinv(yes, no + 1, _TAIL) if yes else 0.0
-    return np.array([hits.mean(), low, special.betaincinv(yes + 1, no, 1 - _TAIL) if no else 1.0])
+    return np.array([yes / (yes + no), low, special.betaincinv(yes + 1, no, 1 - _TAIL) if no else 1.0])
 
 
 def _from_counts(metric: str, test: Scored) -> tuple[float, float] | None:
-    """An interval for unweighted, independent rows, where the metric is built from proportions."""
-    predicted = predictions(test.learner, test.scores, test.classes)
+    """An interval for independent rows, where the metric is built from proportions."""
+    weights = np.ones(len(test.y)) if test.weights is None else test.weights
+    predicted, counts = predictions(test.learner, test.scores, test.classes), weights > 0
     right = predicted == test.y
     if metric == "error":
-        return tuple(_proportion(~right)[1:])
+        return tuple(_proportion(~right, weights)[1:])
     if metric == "balanced_accuracy":  # each class's reach is added in squares (Zou and Donner's MOVER)
-        recall, low, high = np.transpose([_proportion(right[test.y == each]) for each in np.unique(test.y)])
+        classes = [test.y == each for each in np.unique(test.y[counts])]
+        recall, low, high = np.transpose([_proportion(right[own], weights[own]) for own in classes])
         below, above = (np.linalg.norm(end - recall) / len(recall) for end in (low, high))
         return recall.mean() - below, recall.mean() + above
-    positive = (predicted == 1) | (test.y == 1)
+    positive = ((predicted == 1) | (test.y == 1)) & counts
     if metric == "f1" and test.classes == 2 and positive.any():  # F1 is 2J/(1 + J), for this proportion J
-        return tuple(2 * end / (1 + end) for end in _proportion(right[positive])[1:])
+        return tuple(2 * end / (1 + end) for end in _proportion(right[positive], weights[positive])[1:])
     return None
 
 

@@ -1,7 +1,9 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from kernels.learners import LEARNERS
 from pipeline.sweeps import intervals
@@ -29,3 +31,12 @@ def test_a_test_scores_interval_covers_the_truth_with_a_small_class(metric, rows
 def test_a_gap_between_rates_claims_no_certainty_and_stays_in_range():
     assert intervals.gap_interval("error", 0, np.zeros(30), 30) == (-0.1, 0.1)
     assert intervals.gap_interval("error", 0.2, np.array([0.5, -0.25, 0.5, 0, 0.25]), 5) == (-1, 1)
+
+
+def test_weighted_rows_count_as_the_rows_that_carry_the_weight():
+    test = scored(np.random.default_rng(1), 400)
+    weighted = replace(test, weights=(test.rows < 100) * 4.0)
+    wrong = (test.scores[:100, 0] >= 0) != test.y[:100]
+    exact = stats.binomtest(wrong.sum(), 100).proportion_ci()
+    one_group = SimpleNamespace(rows=400, groups=np.zeros(400))
+    assert intervals.test_interval("error", weighted, one_group) == pytest.approx((exact.low, exact.high))

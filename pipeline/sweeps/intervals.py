@@ -74,7 +74,7 @@ def gap_interval(metric: str, gap: float, left_out: np.ndarray, rows: int) -> tu
 
 
 def _proportion(hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The share of hits, and the ends of Clopper and Pearson's interval on Kish's effective number of rows."""
+    """The share of hits, and the ends of Clopper and Pearson's interval on Kish's effective count."""
     yes, no = np.array([weights[hits].sum(), weights[~hits].sum()]) * weights.sum() / (weights @ weights)
     low = special.betaincinv(yes, no + 1, _TAIL) if yes else 0.0
     return np.array([yes / (yes + no), low, special.betaincinv(yes + 1, no, 1 - _TAIL) if no else 1.0])

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Mapping, Sequence
 
-from pipeline.complexity.interval import crossing, interval
+from pipeline.complexity.interval import interval, rate_crossing
 from pipeline.complexity.options import PacOptions, Question
 from pipeline.complexity.record import Record
 from pipeline.settings.study import Setting
@@ -18,10 +18,8 @@ def shared_needs(record: Record, pac: PacOptions) -> Needs:
         failures = record.failures(epsilon)
         for delta in pac.delta:
             if (m := interval(failures, delta, pac.confidence).m) is not None:
-                needs[epsilon, delta] = (
-                    float(crossing(record.sizes, failures.observed, delta * record.trials)),
-                    m,
-                )
+                rates = failures.observed / record.trials
+                needs[epsilon, delta] = float(rate_crossing(record.sizes, rates, delta, record.trials)), m
     return needs
 
 

@@ -69,6 +69,12 @@ def crossing(sizes: np.ndarray, values: np.ndarray, limit: float) -> np.ndarray:
     return np.where(start == len(sizes), np.inf, sizes[before] * (sizes[after] / sizes[before]) ** share)
 
 
+def rate_crossing(sizes: np.ndarray, rates: np.ndarray, delta: float, trials: int) -> np.ndarray:
+    """Where failure rates fall to δ. They fall like a normal tail, which a straight line would overshoot."""
+    floor = min(1 / (4 * trials), delta / 2, (1 - delta) / 2)
+    return crossing(sizes, special.ndtri(rates.clip(floor, 1 - floor)), special.ndtri(delta))
+
+
 def least_trials(delta: float, confidence: float, level: float = 0.0) -> int:
     """With fewer trials than this, even a size at which none fails cannot be certified."""
     return math.ceil(math.log((1 - confidence) / 2) / math.log1p(-delta * (1 - level)))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.complexity.interval import crossing
+from pipeline.complexity.interval import rate_crossing
 from pipeline.complexity.record import Record, fails
 from pipeline.settings.study import Setting
 from pipeline.settings.tables import axes_text
@@ -59,7 +59,8 @@ def resampled_needs(record: Record, epsilon: float, deltas: Sequence[float]) -> 
     counts = np.array([np.add.reduceat(fails(row, epsilon), starts, dtype=float) for row in record.error])
     weights = _block_weights(len(starts))
     rates = weights @ counts.T / (weights @ np.diff(starts, append=record.trials))[:, None]
-    return {delta: np.minimum(crossing(record.sizes, rates, delta), record.sizes[-1]) for delta in deltas}
+    needs = {delta: rate_crossing(record.sizes, rates, delta, record.trials) for delta in deltas}
+    return {delta: np.minimum(values, record.sizes[-1]) for delta, values in needs.items()}
 
 
 @functools.lru_cache(maxsize=2)

@@ -5,7 +5,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from kernels.errors import InputError
-from pipeline.complexity.interval import Failures, crossing, interval, least_trials, require_enough
+from pipeline.complexity.interval import (
+    Failures,
+    crossing,
+    interval,
+    least_trials,
+    rate_crossing,
+    require_enough,
+)
+from pipeline.theory.formulas import least_squares_failure
+from pipeline.theory.sample_bounds import least_squares_m
 
 
 def exact(counts, trials, sizes=None):
@@ -76,6 +85,14 @@ def test_band_is_clopper_pearson():
     for index, count in enumerate([0, 7, 200]):
         expected = stats.binomtest(count, 200).proportion_ci(0.9)
         assert (low[index], high[index]) == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("epsilon", [0.08, 0.09, 0.1, 0.11])
+def test_interpolation_errs_far_less_than_sampling_does(epsilon):
+    """On least squares' exact law at d = 160, where 2,000 trials find m to 0.5%."""
+    sizes = 160 * 2 ** (np.arange(40) / 8)
+    found = rate_crossing(sizes, least_squares_failure(sizes, 160, 1, epsilon), 0.05, 2000)
+    assert found == pytest.approx(least_squares_m(160, 1, epsilon, 0.05), rel=0.001)
 
 
 def test_crossing_interpolates_the_last_descent():

@@ -1,6 +1,5 @@
 """What the kernels know about a learner: its hyperparameters and its scalar rules."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -82,7 +81,13 @@ class Learner(Options, Defaults):
                 "use sgd, minibatch_gd, batch_gd or least_squares, or set data.task=classification."
             )
         unset = {key: value for key, value in self.automatic(task).items() if getattr(self, key) is None}
-        return dataclasses.replace(self, **unset) if unset else self
+        return self.replaced(**unset) if unset else self
+
+    def replaced(self, **changes: Any) -> Self:
+        """As `dataclasses.replace`, in a tenth of the time: a sweep may do it a million times."""
+        learner = object.__new__(type(self))
+        vars(learner).update(vars(self), **changes)
+        return learner
 
     def automatic(self, task: Task) -> dict[str, Any]:
         """Values for the settings that may be left to paclab."""

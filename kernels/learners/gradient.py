@@ -5,7 +5,7 @@ is averaged over its own size.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 from kernels.errors import InputError
@@ -95,7 +95,7 @@ class GradientDescent(Iterative):
                 f"learner.loss={loss} needs class labels, and this target is a number: "
                 "set learner.loss=squared, or data.task=classification."
             )
-        learner = self if loss == self.loss else replace(self, loss=loss)
+        learner = self if loss == self.loss else self.replaced(loss=loss)
         return Iterative.resolved(learner, task)
 
     def automatic(self, task: Task) -> dict[str, Any]:

@@ -21,11 +21,6 @@ RUN_OF_ROWS = 128
 _NO_KEY = (np.uint64(0), np.uint64(0))
 
 
-def units_of(learner: Learner, task: Task) -> int:
-    """How many units it trains. Softmax has one a class even with two classes."""
-    return task.classes if task.classes > 2 or learner.loss == "softmax" else 1
-
-
 def takes_bits(learner: Learner) -> bool:
     """Whether it can learn from rows of packed bits."""
     return not learner.loss
@@ -85,7 +80,7 @@ class Models:
         self._keep, self._judges = first.keep, judge_passes
         self._batches = any(map(uses_optimizer, learners))
         self._multiplies = first.update == "multiplicative"
-        units = units_of(first, task)
+        units = first.units(task.classes)
         whole_batch = judge_passes and first.batch_size == 0 and units == 1
         self._names = first.rules() | {
             "real": self.real,

@@ -13,7 +13,7 @@ from kernels.learners.base import Learner
 from kernels.learners.perceptron import mistake_coefficient
 from kernels.online import layout
 from kernels.online.layout import CUT, HAS_BIAS, L2, MARGIN
-from kernels.online.models import settings_of, units_of, uses_optimizer
+from kernels.online.models import settings_of, uses_optimizer
 from kernels.online.rows import aligned
 from kernels.online.steps import rate_after
 from kernels.portable import Array, Real, inline, kernel, real, sqrt, thread, threads
@@ -150,7 +150,7 @@ def can_run_abreast(learner: Learner, distribution: Source, concept: Concept | N
     )
     is_round = (is_standard or isinstance(distribution, Sphere)) and not margin_of(concept)
     is_plain = learner.update == "additive" and learner.keep == "last" and not uses_optimizer(learner)
-    is_simple = is_plain and units_of(learner, task) == 1 and not needs_each_size_apart(learner)
+    is_simple = is_plain and learner.units(task.classes) == 1 and not needs_each_size_apart(learner)
     return 1 < task.inputs <= MAX_DIM and is_round and is_simple
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kernels.errors import InputError
 from kernels.learners.base import Learner, Task
-from kernels.online.models import takes_bits, units_of
+from kernels.online.models import takes_bits
 from kernels.problems.concepts import Concept
 from kernels.problems.distributions import Boolean, Rows, Source
 from kernels.problems.problem import check_problem, share_outside_margin, task_of
@@ -45,7 +45,7 @@ def check_trials(
 def trials_at_once(learners: Sequence[Learner], task: Task, sizes: Sequence[int], device: str) -> int:
     """For learners that train in the same way."""
     dim, first = task.inputs, learners[0]
-    cells = sum(units_of(learner, task) for learner in learners) * (dim + 64) * min(len(sizes), 16)
+    cells = sum(learner.units(task.classes) for learner in learners) * (dim + 64) * min(len(sizes), 16)
     if first.update == "closed_form":
         cells += 16 * (dim + 2) * min(dim + 2, sizes[-1])  # sums, systems and their temporaries
     elif needs_each_size_apart(first):
@@ -69,13 +69,15 @@ def estimate_seconds(
         5000 + 20 * dim + max(sizes) * (10 + dim * (0.2 if has_bits else 0.5) + redraws * (40 + 2 * dim))
     )
     for learner in learners:
-        weights = units_of(learner, task) * dim
+        weights = learner.units(task.classes) * dim
         if learner.update == "closed_form":
             solving = sum(500 + 30 * min(size, dim) ** 2 / 4 + min(size, dim) ** 3 / 50 for size in sizes)
             nanoseconds += max(sizes) * (10 + dim + dim**2 / 20) + solving
         else:
             step = (
-                8 + weights * 0.04 if takes_bits(learner) else 30 * units_of(learner, task) + weights * 0.15
+                8 + weights * 0.04
+                if takes_bits(learner)
+                else 30 * learner.units(task.classes) + weights * 0.15
             )
             step /= 3 if learner.batch_size == 0 else 1
             stops_early = learner.mistake_driven or learner.until_consistent

@@ -33,8 +33,8 @@ def final_fit(contest: Contest, winner: Setting, epochs: float) -> tuple[Setting
     if (
         winner.learner.patience
     ):  # no validation rows are left to watch, so it runs as long as the folds gained
-        changes: dict[str, Any] = {"patience": 0, "epochs": max(1, round(epochs - winner.learner.patience))}
-        winner = replace(winner, learner=replace(winner.learner, **changes))
+        gained = max(1, round(epochs - winner.learner.patience))
+        winner = replace(winner, learner=winner.learner.replaced(patience=0, epochs=gained))
     return winner, REFIT
 
 

@@ -49,7 +49,7 @@ def against_the_usual_stack() -> Measurement:
     """The peer runs two processes of 16 settings each, and is scaled to 1,024 without its start-up."""
 
     def multirun(path: Path, rates: np.ndarray) -> tuple[float, float]:
-        script = Path(__file__).with_name("usual_stack.py")
+        script = str(Path(__file__).with_name("usual_stack.py"))
         axes = [f"+path={path}", "+l2=1e-4", "+lr=" + ",".join(map(str, rates))]
         with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
 

@@ -170,4 +170,7 @@ def _may_have_blank_rows(columns: list[Any]) -> bool:
 
 
 def _unparsed(source: str, error: Exception) -> InputError:
-    return InputError(f"{source} is not a table of text ({error}): look for a quote that is never closed.")
+    return InputError(
+        f"{source} is not a table of text ({error}): look for a quote that is never closed, "
+        f"or a cell of more than {csv.field_size_limit():,} characters."
+    )

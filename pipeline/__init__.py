@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kernels.errors import InputError
-from pipeline.execution.errors import RunError
+from pipeline.errors import RunError
 
 if TYPE_CHECKING:
     import pandas as pd

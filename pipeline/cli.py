@@ -11,7 +11,7 @@ from typing import NoReturn
 from kernels.errors import InputError
 from pipeline import commands
 from pipeline.conf_folder import PACKAGED
-from pipeline.execution.errors import RunError
+from pipeline.errors import RunError
 
 _OVERRIDES = """\
 overrides are Hydra's, key=value. Several values make an axis:

@@ -12,6 +12,7 @@ import pkgutil
 import re
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 
 from scripts.benchmarks.harness import Cell, Measurement, timed
@@ -70,12 +71,10 @@ def run_topic(topic: str, match: str, cores: int) -> int:
         if cell.cores == cores and re.search(match, cell.name):
             try:
                 print(row(cell, cell.measure(), rate), flush=True)
-            except AssertionError as error:
+            except Exception:  # answers that differ, too; the other cells still count
                 failures += 1
-                print(
-                    f"| {cell.name} | | the answers differ: {' '.join(str(error).split())[:200]} | | |",
-                    flush=True,
-                )
+                print(f"| {cell.name} | **failed** | | | |", flush=True)
+                traceback.print_exc()
     return 1 if failures else 0
 
 

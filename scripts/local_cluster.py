@@ -37,7 +37,10 @@ class LocalCluster:
     def add_node(self, cpus: int, gpus: int = 0, **arguments: Any) -> Any:
         """Its GPUs exist only in Ray's books."""
         with self._private():
-            return self._cluster.add_node(num_cpus=cpus, num_gpus=gpus, **arguments)
+            # The job agent's default port is fixed, and another Ray on this machine may hold it.
+            return self._cluster.add_node(
+                num_cpus=cpus, num_gpus=gpus, dashboard_agent_listen_port=0, **arguments
+            )
 
     def kill_node(self, node: Any) -> None:
         self._cluster.remove_node(node, allow_graceful=False)

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.execution.errors import Stopped
+from pipeline.errors import Stopped
 from pipeline.execution.shard import Arrays
 
 SYNC_SECONDS = 10  # the most work that a power cut can cost; a killed process loses none

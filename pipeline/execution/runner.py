@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from pipeline.execution.errors import RunError, Stopped
+from pipeline.errors import RunError, Stopped
 from pipeline.execution.executor import Batch, Executor, Outcome
 from pipeline.execution.journal import Journal
 from pipeline.execution.progress import Progress

@@ -12,10 +12,10 @@ import uuid
 from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
+from pipeline.errors import RunError
 from pipeline.execution.choice import open_executor
 from pipeline.execution.console import say, warn
 from pipeline.execution.environment import overlaid
-from pipeline.execution.errors import RunError
 from pipeline.execution.executor import Executor
 from pipeline.execution.journal import Journal
 from pipeline.execution.runner import ShardRunner

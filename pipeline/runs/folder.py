@@ -14,7 +14,7 @@ import numpy as np
 import yaml
 
 from kernels.errors import InputError
-from pipeline.execution.errors import Stopped
+from pipeline.errors import Stopped
 
 if TYPE_CHECKING:
     import pandas as pd

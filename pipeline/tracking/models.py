@@ -59,7 +59,7 @@ def send_models(client: MlflowClient, parent: Run, record: Record, step: Callabl
 def _code() -> bytes:
     """The packages that prediction needs, as one importable file: a server takes one request for each."""
     stream = io.BytesIO()
-    files = [_ROOT / "pipeline/__init__.py"]
+    files = [_ROOT / "pipeline/__init__.py", _ROOT / "pipeline/errors.py"]
     files += [file for package in _PACKAGES for file in sorted((_ROOT / package).rglob("*.py"))]
     with zipfile.ZipFile(
         stream, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False

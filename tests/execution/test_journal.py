@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 import pytest
 
-from pipeline.execution.errors import Stopped
+from pipeline.errors import Stopped
 from pipeline.execution.journal import Journal
 
 ARRAYS = {

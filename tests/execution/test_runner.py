@@ -4,8 +4,8 @@ import dataclasses
 import numpy as np
 import pytest
 
+from pipeline.errors import RunError
 from pipeline.execution import progress
-from pipeline.execution.errors import RunError
 from pipeline.execution.journal import Journal
 from pipeline.execution.runner import ATTEMPTS, PROBES, ShardRunner, local_runner
 from pipeline.execution.threads import Threads

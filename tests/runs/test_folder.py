@@ -6,7 +6,7 @@ import pytest
 
 import pipeline
 from kernels.errors import InputError
-from pipeline.execution.errors import Stopped
+from pipeline.errors import Stopped
 from pipeline.runs.claim import claimed
 from pipeline.runs.folder import FORMAT_VERSION, RunFolder
 

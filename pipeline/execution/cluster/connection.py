@@ -40,6 +40,7 @@ def private_environment(home: Path) -> dict[str, str]:
         "HOME": str(home),
         "RAY_TMPDIR": str(home),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every system: bind to 127.0.0.1
+        "RAY_worker_niceness": "0",  # else any other busy process starves the workers
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_USAGE_STATS_REPORT_URL": "disabled:",  # a head reports once that reporting is off
     }

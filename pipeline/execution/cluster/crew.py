@@ -9,10 +9,10 @@ from typing import Any
 
 import ray
 
+from pipeline.errors import RunError
 from pipeline.execution.cluster.actor import Greeting, differences, last_line, new_worker
 from pipeline.execution.cluster.nodes import CPU_WORKER, Request, inventory, live_nodes
 from pipeline.execution.console import warn
-from pipeline.execution.errors import RunError
 from pipeline.execution.executor import Batch
 from pipeline.execution.options import RayExecutor
 from pipeline.execution.software import source_digest

@@ -9,13 +9,13 @@ import pickle
 import ray
 
 from kernels.errors import InputError
+from pipeline.errors import RunError
 from pipeline.execution.choice import usable_cores
 from pipeline.execution.cluster.connection import connected
 from pipeline.execution.cluster.crew import FIRST_WORKERS, Call, Crew, Member, Unfit
 from pipeline.execution.cluster.nodes import CPU_WORKER, Request, inventory, live_nodes
 from pipeline.execution.cluster.store import Store
 from pipeline.execution.devices import too_small
-from pipeline.execution.errors import RunError
 from pipeline.execution.executor import Batch, Executor, Outcome, Workload, drained
 from pipeline.execution.options import RayExecutor
 

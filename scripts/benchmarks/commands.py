@@ -76,6 +76,13 @@ def against_the_usual_stack() -> Measurement:
     )
 
 
+def cost_of(part: str) -> Measurement:
+    """What switching on the report, or MLflow with a new store, adds to a sweep of 1,024 settings."""
+    with data_file(20_000, 128) as (path, _, _):
+        line = f"sweep data.path={path} {GRID.format(32)} learner.epochs=10 {BARE}"
+        return Measurement(fastest(f"{line} {part}").seconds - fastest(line).seconds)
+
+
 def against_grid_search(rows: int, inputs: int, in_process: bool) -> Measurement:
     """The peer searches every eighth step size and is scaled; each of its settings costs the same."""
     with data_file(rows, inputs) as (path, X, y):
@@ -137,6 +144,8 @@ def cells() -> Iterator[Cell]:
         {"fastest": (25, 50)},
         cores=2,
     )
+    for name, part in {"the report": "report.enabled=true", "MLflow": "tracking=mlflow"}.items():
+        yield Cell(f"What {name} adds to that sweep", partial(cost_of, part), cores=2)
     for rows, inputs, in_process in (
         (20_000, 100, False),
         (20_000, 100, True),

@@ -63,7 +63,7 @@ class Work:
 
     def cell(self, marks: dict[str, tuple[float, float]] = LEVEL) -> Cell:
         words = [self.learner, *(f"{key}={value}" for key, value in self.options.items())]
-        words += [f"{self.classes} classes"] * (self.classes > 2)
+        words += [f"{self.classes} classes"] * (self.classes > 2) + ["regression"] * (not self.classes)
         count = "1 model" if self.models == 1 else f"{self.models:,} models"
         return Cell(
             f"{' '.join(words)}, {count}, d = {self.inputs:,}, {self.storage}, {self.dtype}",
@@ -160,10 +160,13 @@ def ridge(storage: str, rows: int, inputs: int, models: int) -> Measurement:
     X, y, penalties = source.X, source.y, np.geomspace(1e-1, 1e-5, models)
     learners = [LEARNERS["least_squares"].checked("learner", l2=l2) for l2 in penalties]
     seconds, ours = timed(lambda: fit(learners, Examples(X, y, 0)))
-    middle = models // 2
-    each, theirs = timed(lambda: Ridge(alpha=penalties[middle] * rows / 2, tol=1e-13).fit(X, y).coef_)
-    np.testing.assert_allclose(ours.weights[middle, 0], theirs, atol=1e-8)
-    peers = {"scikit-learn": each * models}
+    # An iterative solver's time depends on the penalty, so on sparse data the peer fits them all.
+    fitted = range(models) if storage == "sparse" else [models // 2]
+    peer, theirs = timed(
+        lambda: [Ridge(alpha=penalties[k] * rows / 2, tol=1e-13).fit(X, y).coef_ for k in fitted]
+    )
+    np.testing.assert_allclose(ours.weights[fitted, 0], theirs, atol=1e-8)
+    peers = {"scikit-learn": peer * models / len(fitted)}
 
     def by_eigenvectors() -> np.ndarray:
         centred = X - X.mean(axis=0)
@@ -174,6 +177,25 @@ def ridge(storage: str, rows: int, inputs: int, models: int) -> Measurement:
         peers["NumPy"], theirs = timed(by_eigenvectors)
         np.testing.assert_allclose(ours.weights[:, 0], theirs, atol=1e-8)
     return Measurement(seconds, peers)
+
+
+def scoring(models: int, inputs: int) -> Measurement:
+    """Each model's error and loss on 20,000 rows, in float64."""
+    examples = examples_of("dense", 20_000, inputs, 2)
+    weights = np.random.default_rng(0).normal(size=(models, 1, inputs))
+    learners = [LEARNERS["sgd"]().resolved(examples.task())] * models
+    seconds, ours = timed(
+        lambda: evaluate(learners, weights, np.zeros((models, 1)), examples, ["error", "loss"])
+    )
+
+    def by_numpy() -> list[np.ndarray]:
+        margins = (examples.X @ weights[:, 0].T) * (2 * examples.y[:, None] - 1)
+        losses = np.maximum(-margins, 0) + np.log1p(np.exp(-np.abs(margins)))
+        return [(margins < 0).mean(axis=0), losses.mean(axis=0)]
+
+    peer, theirs = timed(by_numpy)
+    np.testing.assert_allclose([ours["error"], ours["loss"]], theirs)
+    return Measurement(seconds, {"NumPy": peer})
 
 
 def through_the_command(inputs: int, rows: int, epochs: int) -> Measurement:
@@ -250,6 +272,10 @@ def cells() -> Iterator[Cell]:
         yield Work("perceptron", 64, inputs, "sparse").cell(SPARSE)
         yield Work("sgd", 64, inputs, "sparse", options={"l1": 1e-6}).cell(SPARSE)
         yield Work("sgd", 64, inputs, "sparse", options={"optimizer": "adagrad", "l2": 0.0}).cell()
+    for models, inputs in ((1, 100), (256, 20), (256, 784)):
+        yield Cell(
+            f"scoring {models:,} × 20,000 rows, d = {inputs}", functools.partial(scoring, models, inputs)
+        )
     for shape in (
         ("dense", 20_000, 128, 1),
         ("dense", 20_000, 128, 256),

@@ -21,7 +21,7 @@ GROWN = {
 
 def grown(template: str, usual: int) -> Measurement:
     def line(size: int) -> str:
-        return template.format(size, size // 10) + " tracking=none"
+        return template.format(size, size // 10) + " tracking=none device=cpu"
 
     small, large = fastest(line(usual)), paclab(line(10 * usual))
     memory = f"peak memory {small.peak_bytes / 1e6:,.0f} MB, then {large.peak_bytes / 1e6:,.0f} MB"

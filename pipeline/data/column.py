@@ -17,6 +17,7 @@ from pipeline.data import spelling
 from pipeline.data.table import Table
 
 _JUDGED = 2_000  # a column's kind is judged on its first distinct values
+_TEXT_TYPES = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.bool_())}
 _TRUTH = {"false": 0.0, "true": 1.0}
 _SHORT_WORDS = {"y", "n", "t", "f", "no", "ok"}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -42,16 +43,7 @@ class Column:
     def is_text(self) -> bool:
         """Whether it is stored as words, or declared to hold categories."""
         kind = self.values.type
-        return any(
-            test(kind)
-            for test in (
-                pa.types.is_string,
-                pa.types.is_large_string,
-                pa.types.is_string_view,
-                pa.types.is_boolean,
-                pa.types.is_dictionary,
-            )
-        )
+        return kind.id in _TEXT_TYPES or pa.types.is_dictionary(kind)
 
     def is_empty(self) -> bool:
         if self.is_text:
@@ -140,6 +132,8 @@ class Column:
         return np.array(numbers)[codes]
 
     def _converted(self, values: Any) -> np.ndarray:
+        if pa.types.is_float64(values.type):
+            return values.to_numpy(zero_copy_only=False)
         if pa.types.is_null(values.type):
             return np.full(len(values), np.nan)
         try:
@@ -149,11 +143,9 @@ class Column:
                 return self._converted(values.cast(ticks, safe=False).cast(pa.int64())) / 86_400e6
             if pa.types.is_decimal(values.type):  # the direct cast is not correctly rounded
                 values = values.cast(pa.string())
-            if values.type != pa.float64():
-                values = values.cast(pa.float64(), safe=False)
+            return self._converted(values.cast(pa.float64(), safe=False))
         except pa.ArrowException:
             raise self._unreadable() from None
-        return values.to_numpy(zero_copy_only=False)
 
     def _decimal_mark(self) -> str:
         table = self.table

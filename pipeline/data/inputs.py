@@ -73,8 +73,8 @@ def stored_by_content(matrix: Any) -> Any:
     return compressed(matrix)
 
 
-def row_blocks(rows: int, width: int, least: int = 1) -> list[slice]:
-    step = max(BLOCK_CELLS // max(width, 1), least)
+def row_blocks(rows: int, width: int) -> list[slice]:
+    step = max(BLOCK_CELLS // max(width, 1), 1)
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from kernels.errors import InputError
-from pipeline.data.inputs import Inputs, entries, is_sparse, row_blocks
+from pipeline.data.inputs import Inputs, entries, is_sparse
 from pipeline.data.spelling import listed, positions_in
 from pipeline.data.table import Table
 
 LARGEST = 1e150  # its square is still finite
+_TILE_ROWS, _TILE_COLUMNS = 4000, 128  # transposed at once; rows of a power of two would collide in the cache
 
 
 @dataclass(frozen=True)
@@ -107,10 +108,7 @@ class Schema:
                     raise InputError(
                         f"{table.source}: column '{column.name}' must hold {kind}, as in training."
                     )
-            numbers = np.empty((table.rows, len(columns)))
-            for block in row_blocks(table.rows, len(columns), least=1024) if columns else ():
-                np.stack([column[block] for column in columns], axis=1, out=numbers[block])
-            return numbers
+            return _side_by_side(columns, table.rows)
         if table.is_indexed:
             return self._indexed(table)
         places = self.locate(positions, table)
@@ -157,6 +155,15 @@ def cell_of(matrix: Any, entry: int) -> tuple[int, int]:
     if is_sparse(matrix):
         return int(np.searchsorted(matrix.indptr, entry, "right")) - 1, int(matrix.indices[entry])
     return divmod(entry, matrix.shape[1])
+
+
+def _side_by_side(columns: list[np.ndarray], rows: int) -> np.ndarray:
+    matrix = np.empty((rows, len(columns)))
+    for top in range(0, rows, _TILE_ROWS):
+        for left in range(0, len(columns), _TILE_COLUMNS):
+            down, across = slice(top, top + _TILE_ROWS), slice(left, left + _TILE_COLUMNS)
+            matrix[down, across] = np.array([column[down] for column in columns[across]]).T
+    return matrix
 
 
 def _stacked(blocks: list[Any]) -> Any:

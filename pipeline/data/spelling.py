@@ -19,6 +19,8 @@ _GROUPED = {
 
 def tidy(text: str) -> str:
     """`text` without control characters, outer quotes or spare spaces, and with its accents composed."""
+    if text.isascii() and text.isalnum():
+        return text
     text = " ".join((text if text.isprintable() else _UNPRINTABLE.sub("", text)).split())
     if len(text) > 1 and text[0] == text[-1] == '"':
         text = text[1:-1].strip()

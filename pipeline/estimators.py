@@ -76,7 +76,11 @@ class _Estimator(BaseEstimator):
             and y.dtype.kind in "biuf"
             and np.isfinite(np.vdot(X, X) + y.sum())
         )
-        return validate_data(self, X, y, skip_check_array=bool(is_in_order), **_ACCEPTED, **checks)
+        if not is_in_order:
+            return validate_data(self, X, y, **_ACCEPTED, **checks)
+        self.n_features_in_ = X.shape[1]
+        self.__dict__.pop("feature_names_in_", None)  # of an earlier fit, to a frame
+        return X, y
 
     def _rows(self, X: Any, y: np.ndarray, sample_weight: Any) -> tuple[Any, np.ndarray, np.ndarray | None]:
         """The examples of one pass, so that a weight of 2 gives the model that a repeated row gives."""
@@ -96,7 +100,8 @@ class _Estimator(BaseEstimator):
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31 - 1)
         examples = Examples(X, y, classes, None if weights is None else weights / weights.mean())
-        learner = self._learner().resolved(examples.task())
+        learner = self._learner()
+        learner = learner.resolved(examples.task(with_norm=learner.lr is None))
         trained = fit([learner], examples, seed=int(seed), dtype=self.dtype or X.dtype.name)
         if STATUSES[trained.status[0]] == "diverged":
             raise InputError(f"{type(self).__name__} diverged: scale the inputs, or lower lr.")

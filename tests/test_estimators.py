@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn import linear_model
@@ -69,3 +70,10 @@ def test_sample_weights_lead_to_the_weighted_optimum(scale):
     weights = scale * np.random.default_rng(0).exponential(size=60).round(1)
     ours = GradientDescentRegressor(batch_size=None, max_iter=500, tol=0).fit(X, y, weights)
     np.testing.assert_allclose(ours.coef_, linear_model.LinearRegression().fit(X, y, weights).coef_, 1e-6)
+
+
+def test_a_fit_to_an_array_forgets_the_columns_of_a_frame():
+    X, y = make_classification(50, random_state=0)
+    fitted = Perceptron().fit(pd.DataFrame(X).add_prefix("x"), y).fit(X[:, :5], y)
+    assert fitted.n_features_in_ == 5
+    assert not hasattr(fitted, "feature_names_in_")

@@ -55,8 +55,9 @@ class Examples:
     def is_binary(self) -> bool:
         return bool(((self.stored == 0) | (self.stored == 1)).all())
 
-    def task(self) -> Task:
-        return self.cached("task", self._task)
+    def task(self, with_norm: bool = True) -> Task:
+        """The norm costs a pass over X, and is NaN if it is not asked for."""
+        return self.cached("task", self._task) if with_norm else Task(self.inputs, self.classes, np.nan)
 
     def _task(self) -> Task:
         flat = self.stored.ravel(order="K")

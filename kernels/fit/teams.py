@@ -17,8 +17,9 @@ class Teams(Trainer):
 
     def prepare(self, learners: Sequence[Learner]) -> None:
         examples, backend = self.examples, self.backend
+        task = examples.task(with_norm=False)
         self._models = Models(
-            learners, examples.task(), dtype=self.real, backend=backend, rows=examples.rows, track_loss=True
+            learners, task, dtype=self.real, backend=backend, rows=examples.rows, track_loss=True
         )
         self._X = examples.dense_on(backend, self.real)
         self._y, weights = examples.cached(("columns", backend, self.real), lambda: self.targets.T.copy())
@@ -26,12 +27,15 @@ class Teams(Trainer):
 
     def make_passes(self, orders: Array, epochs: int) -> Array:
         models, xp = self._models, self.backend.xp
-        orders = orders.astype(np.int64)
+        # Without an order, a CPU fetches the rows ahead by itself, and faster.
+        orders = orders.astype(np.int64) if self.is_shuffled else [None]
         totals = xp.zeros((epochs + 1, FIELDS, self.layout.width))
         for epoch in range(epochs + 1):
             if epoch:
                 order = orders[(epoch - 1) % len(orders)]
-                models.learn(self._X, self._y, order=order, weights=self._weights, pass_rows=len(order))
+                models.learn(
+                    self._X, self._y, order=order, weights=self._weights, pass_rows=self.examples.rows
+                )
             totals[epoch, LOSS, : models.count] = models.losses
             totals[epoch, MISTAKES, : models.count] = models.tallies[:, online.MISTAKES]
             totals[epoch, UPDATES, : models.count] = models.tallies[:, online.UPDATES]

@@ -34,6 +34,7 @@ class Trainer(abc.ABC):
         self.examples, self.real, self.backend = examples, real, backend
         self.batch = batch_rows(learner, examples.rows)
         self.steps_per_epoch = -(-examples.rows // self.batch)
+        self.is_shuffled = learner.shuffle and self.steps_per_epoch > 1
         self.epochs = 0
         self.table = settings_of(learners, self.steps_per_epoch)
         self.is_scheduled = bool(self.table[SCHEDULE].any())

@@ -23,6 +23,7 @@ from kernels.portable import Array
 
 RUNNING = -1
 CALL_NUMBERS = 2**22  # of orders, or of tallies, in one call of the kernels
+CALL_PRODUCTS = 2**17  # take about as long as the decisions between two calls
 EXPORT_ROWS = 2048  # a transpose is quick while its piece stays in the cache
 
 
@@ -100,6 +101,8 @@ class _Training:
         # A pass without a mistake is one without an update, unless there is a loss or a margin.
         moves_when_right = not learner.mistake_driven or trainer.table[MARGIN].any()
         self._waits_for_consistency = learner.until_consistent and moves_when_right and examples.classes > 0
+        products = (examples.entries + examples.rows + examples.inputs) * trainer.layout.units * len(learners)
+        self._cheap_epochs = CALL_PRODUCTS // products
         self._in_order: Array = None
         self._kept: Array = None
 
@@ -114,20 +117,19 @@ class _Training:
         if learner.patience or learner.keep == "pocket" or self._waits_for_consistency:
             return done + 1
         doubling = 2 ** done.bit_length()
-        look = (
-            doubling if self._watch is None else done + max(1, doubling // 16) - done % max(1, doubling // 16)
-        )
-        numbers = max(self._examples.rows * self._is_shuffled, FIELDS * self._trainer.tally_size)
+        if self._watch is not None:
+            look = done + max(1, doubling // 16) - done % max(1, doubling // 16)
+        elif self._validation is None and learner.keep == "last":  # passes after a model's end change nothing
+            look = max(doubling, self._cheap_epochs)
+        else:
+            look = doubling
+        numbers = max(self._examples.rows * self._trainer.is_shuffled, FIELDS * self._trainer.tally_size)
         limit = int(self._own["limit"][self._own["is_live"]].min())
         return min(look, limit, done + max(1, CALL_NUMBERS // numbers))
 
-    @property
-    def _is_shuffled(self) -> bool:
-        return self._learner.shuffle and self._trainer.steps_per_epoch > 1
-
     def _orders(self, epochs: int) -> Array:
         xp, rows = self._trainer.backend.xp, self._examples.rows
-        if self._is_shuffled:
+        if self._trainer.is_shuffled:
             return xp.asarray(shuffled_orders(self._seed, self._trainer.epochs, epochs, rows))
         if self._in_order is None:
             self._in_order = xp.arange(rows, dtype=np.uint32)[None]

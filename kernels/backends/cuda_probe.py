@@ -6,8 +6,8 @@ from kernels.backends import cuda
 from kernels.errors import InputError
 from kernels.portable import Array, member, members, team, team_kernel, team_sum, teams
 
-INSTALL = 'pip install "paclab[cuda13]" (or "paclab[cuda12]" with a driver older than 580)'
-INSTALL_12 = 'pip uninstall cupy-cuda13x, then pip install "paclab[cuda12]"'
+INSTALL = 'pip install "cupy-cuda13x[ctk]<15" (or "cupy-cuda12x[ctk]<15" with a driver older than 580)'
+INSTALL_12 = 'pip uninstall cupy-cuda13x, then pip install "cupy-cuda12x[ctk]<15"'
 NO_DEVICE = 100  # cudaErrorNoDevice
 
 

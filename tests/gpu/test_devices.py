@@ -54,11 +54,11 @@ class Idle:
 @pytest.mark.parametrize(
     ("part", "remedy"),
     [
-        ("CuPy is not installed", 'pip install "paclab[cuda13]"'),
+        ("CuPy is not installed", 'pip install "cupy-cuda13x[ctk]<15"'),
         ("no NVIDIA driver", "nvidia.com/drivers"),
-        ("update the driver", 'pip install "paclab[cuda12]"'),
+        ("update the driver", 'pip install "cupy-cuda12x[ctk]<15"'),
         ("no CUDA device", "CUDA_VISIBLE_DEVICES"),
-        ("NVRTC", 'pip install "paclab[cuda13]"'),
+        ("NVRTC", 'pip install "cupy-cuda13x[ctk]<15"'),
         ("a test kernel failed on cuda:1", "nvidia-smi"),
         ("wrong answer on cuda:0", "nvidia-smi"),
     ],

@@ -66,5 +66,5 @@ def test_a_model_that_cannot_fit_fails_with_the_bytes(tmp_path, capsys):
 @pytest.mark.skipif(has_card(), reason="there is a card")
 def test_without_a_card_nothing_runs_and_the_exit_code_is_2(tmp_path, capsys):
     assert cli.run(["sweep", *RATES, *QUIET, "device=cuda", f"out={tmp_path / 'run'}"]) == 2
-    assert "paclab[cuda13]" in capsys.readouterr().err
+    assert "cupy-cuda13x[ctk]<15" in capsys.readouterr().err
     assert not (tmp_path / "run").exists()

@@ -35,12 +35,12 @@ def predictions(learner: Learner, scores: np.ndarray, classes: int) -> np.ndarra
 
 def probabilities(learner: Learner, scores: np.ndarray, classes: int) -> np.ndarray | None:
     """[rows, classes], or None for a learner whose scores are not log-odds."""
-    if not (classes and _has_probabilities(learner)):
+    if not (classes and has_probabilities(learner)):
         return None
     return np.exp(_log_probabilities(learner, scores.reshape(len(scores), classes if classes > 2 else 1)))
 
 
-def _has_probabilities(learner: Learner) -> bool:
+def has_probabilities(learner: Learner) -> bool:
     return learner.loss in ("logistic", "softmax") or learner.activation == "logistic"
 
 
@@ -117,7 +117,7 @@ class _Scored:
         return total / np.maximum(counted, 1)
 
     def log_loss(self) -> Array:
-        if not (self.classes and _has_probabilities(self.learner)):
+        if not (self.classes and has_probabilities(self.learner)):
             return None
         rows, truth = self.xp.arange(len(self.y)), self.xp.asarray(self.y.astype(np.int64))
         return -self._mean(_log_probabilities(self.learner, self.layer)[rows, truth])
@@ -129,7 +129,7 @@ class _Scored:
         if self.classes == 2:
             return self._area(self.layer[:, 0], self.y == 1)
         layer = (
-            _log_probabilities(self.learner, self.layer) if _has_probabilities(self.learner) else self.layer
+            _log_probabilities(self.learner, self.layer) if has_probabilities(self.learner) else self.layer
         )
         present = np.flatnonzero(self._shares)
         return sum(self._area(layer[:, label], self.y == label) for label in present) / len(present)
@@ -242,7 +242,7 @@ class _Group:
         if learner.loss == "softmax" or (learner.loss == "logistic" and classes == 2):
             usual["log_loss"] = self._loss
         yield from ((name, usual[name]()) for name in metrics if name in usual)
-        is_void = {"log_loss": not _has_probabilities(learner)}
+        is_void = {"log_loss": not has_probabilities(learner)}
         if others := [name for name in metrics if name not in usual and not is_void.get(name)]:
             parts = [[getattr(scored, name)() for name in others] for scored in self._scored()]
             for name, pieces in zip(others, zip(*parts, strict=True), strict=True):

@@ -9,7 +9,7 @@ import numpy as np
 from kernels.errors import InputError
 from kernels.fit import Examples
 from kernels.learners import Learner, Task
-from kernels.metrics import HIGHER_IS_BETTER, probabilities
+from kernels.metrics import HIGHER_IS_BETTER, has_probabilities
 from pipeline import data
 from pipeline.data import Dataset, Preparation
 from pipeline.data.options import DataOptions
@@ -106,15 +106,11 @@ class Contest:
         )
         scope = {"data": self.problem.data, "concept": self.problem.concept}
         learners = [self._resolved(corners.build(point, scope)) for point in corners.grid()]
-        if self.metric == "log_loss" and not any(map(self._gives_probabilities, learners)):
+        if self.metric == "log_loss" and not any(map(has_probabilities, learners)):
             raise InputError(
                 f"learner={learners[0].name} gives no probabilities here, so it has no log loss: "
                 "use the logistic or softmax loss, or rank by search.metric=auc."
             )
-
-    def _gives_probabilities(self, learner: Learner) -> bool:
-        no_rows = np.empty((0, self.classes if self.classes > 2 else 1))
-        return probabilities(learner, no_rows, self.classes) is not None
 
 
 def _automatic_folds(file: Dataset, options: DataOptions) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pipeline.settings.study import Setting
 from pipeline.sweeps.ranking import best_first
 from pipeline.sweeps.trainer import Trainer
+from pipeline.sweeps.training import epochs_in
 
 _ROUNDS = 3  # with the default factor of 4, each costs a sixteenth of the full grid
 
@@ -32,10 +33,7 @@ def halve(trainer: Trainer, settings: Sequence[Setting], factor: int) -> None:
             survivors = max(2, math.ceil(len(indices) / factor))
             for place, (index, status) in enumerate(zip(ranked.index, ranked["status"], strict=True)):
                 setting = trainer.settings[index]
-                if (
-                    status == "max_epochs"
-                    and max(1, round(setting.learner.epochs * share)) < setting.learner.epochs
-                ):
+                if status == "max_epochs" and epochs_in(setting.learner, share) < setting.learner.epochs:
                     if place < survivors:
                         running.append(setting)
                     else:

@@ -146,6 +146,11 @@ def _curve_points(fitted: Fit, own: slice) -> Arrays:
     return points
 
 
+def epochs_in(learner: Learner, share: float) -> int:
+    """The whole epochs that a share of the learner's budget buys."""
+    return max(1, round(learner.epochs * share))
+
+
 def plan(
     contest: Contest,
     settings: Sequence[Setting],
@@ -160,7 +165,7 @@ def plan(
     groups: dict[tuple[Form, str, int | None, Hashable], list[Setting]] = {}
     for setting in settings:
         learner = setting.learner
-        stop_after = max(1, round(learner.epochs * share_of_epochs)) if share_of_epochs < 1 else None
+        stop_after = epochs_in(learner, share_of_epochs) if share_of_epochs < 1 else None
         key = (contest.form(learner), setting.dtype, stop_after, batch_key(learner))
         groups.setdefault(key, []).append(setting)
     batches: list[dict[str, Any]] = []

@@ -20,6 +20,7 @@ from kernels.portable import Array, F, Index, Real, inline, primitive
 
 LANES = 1  # `Layout.names` rebinds it, with the four functions that depend on it
 VECTOR_BYTES = 64
+TILE = VECTOR_BYTES // 4  # float32 numbers in a CPU's vector: work is best planned in multiples of it
 
 
 def lanewise(function: F) -> F:

@@ -13,7 +13,7 @@ from kernels.fit.examples import Examples
 from kernels.fit.response import settings_of
 from kernels.fit.scoring import measure, score_blocks
 from kernels.lanes import Layout
-from kernels.learners import Learner
+from kernels.learners import Learner, saved_units
 from kernels.learners.gradient import BatchGd
 from kernels.portable import Array
 
@@ -29,7 +29,7 @@ def scores(weights: np.ndarray, bias: np.ndarray, X: Any) -> np.ndarray:
 
 def predictions(learner: Learner, scores: np.ndarray, classes: int) -> np.ndarray:
     """Each row's class index, or its predicted number."""
-    layer = scores.reshape(len(scores), classes if classes > 2 else 1, 1)
+    layer = scores.reshape(len(scores), saved_units(classes), 1)
     return (_labels(learner, layer) if classes else _outputs(learner, layer[:, 0]))[:, 0]
 
 
@@ -37,7 +37,7 @@ def probabilities(learner: Learner, scores: np.ndarray, classes: int) -> np.ndar
     """[rows, classes], or None for a learner whose scores are not log-odds."""
     if not (classes and has_probabilities(learner)):
         return None
-    return np.exp(_log_probabilities(learner, scores.reshape(len(scores), classes if classes > 2 else 1)))
+    return np.exp(_log_probabilities(learner, scores.reshape(len(scores), saved_units(classes))))
 
 
 def has_probabilities(learner: Learner) -> bool:

@@ -16,13 +16,13 @@ from kernels.fit.narrow import Narrow
 from kernels.fit.scaled import Scaled
 from kernels.fit.teams import Teams
 from kernels.fit.trainer import Trainer, batch_rows
+from kernels.lanes import TILE
 from kernels.learners import Learner
 from kernels.rules.optimizers import ADAPTIVE
 
 # Settings that the kernels read for each model. Models of one call agree in all the others.
 PER_MODEL = {"epochs", "patience", "tol", "margin", "alpha", "theta"}
 PER_MODEL |= {"lr", "l1", "l2", "schedule", "decay", "momentum", "beta2"}
-TILE = 16  # float32 models in a CPU's vector
 LARGEST_BLOCKED_BATCH = 128
 WEIGHTS_IN_CACHE = 2**17
 MAX_CALL_NUMBERS = 2**25  # of weights in one call

@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from kernels.learners import saved_units
+
 STATUSES = ("converged", "max_epochs", "diverged")
 _STATUS_OF_REASON = {
     "clean_pass": "converged",
@@ -37,7 +39,7 @@ class Fit:
 
     @classmethod
     def blank(cls, models: int, classes: int, inputs: int, curve_epochs: np.ndarray) -> Self:
-        units = classes if classes > 2 else 1
+        units = saved_units(classes)
         return cls(
             np.zeros((models, units, inputs)),
             np.zeros((models, units)),

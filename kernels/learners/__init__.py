@@ -3,9 +3,9 @@
 import importlib
 import pkgutil
 
-from kernels.learners.base import LEARNERS, Learner, Task
+from kernels.learners.base import LEARNERS, Learner, Task, saved_units
 
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f"{__name__}.{_module.name}")
 
-__all__ = ["LEARNERS", "Learner", "Task"]
+__all__ = ["LEARNERS", "Learner", "Task", "saved_units"]

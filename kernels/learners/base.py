@@ -20,6 +20,11 @@ class Task:
     is_pac: bool = False
 
 
+def saved_units(classes: int) -> int:
+    """The rows of a finished model's weights: one for a number or two classes, and otherwise one a class."""
+    return classes if classes > 2 else 1
+
+
 class Defaults:
     """How a learner that lacks a setting behaves. Kernels read all of these from every learner."""
 
@@ -71,7 +76,7 @@ class Learner(Options, Defaults):
 
     def units(self, classes: int) -> int:
         """How many units it trains. Softmax has one a class even with two classes."""
-        return classes if classes > 2 or self.loss == "softmax" else 1
+        return classes if self.loss == "softmax" else saved_units(classes)
 
     def resolved(self, task: Task) -> Self:
         """This learner with every automatic setting filled in, or an InputError if it does not suit."""

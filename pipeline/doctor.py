@@ -10,7 +10,8 @@ from pipeline.execution.choice import usable_cores
 from pipeline.execution.console import say
 from pipeline.execution.options import RayExecutor
 from pipeline.execution.software import code_version
-from pipeline.review.text import counted, redacted
+from pipeline.passwords import redacted
+from pipeline.review.text import counted
 from pipeline.settings.study import Study
 
 Finding = tuple[str, str, str]  # the verdict, what was checked, and what was found

@@ -7,6 +7,7 @@ from typing import Any
 from kernels.errors import InputError
 from kernels.options import keys_of
 from pipeline.data.options import LabelledData
+from pipeline.passwords import without_password
 from pipeline.settings import store_address
 from pipeline.settings.axes import Branch, as_list, branches_of
 from pipeline.settings.schema import GROUPS, MAX_PROBLEMS, MAX_SEEDS, SECTIONS, SWEPT_GROUPS, General
@@ -42,8 +43,8 @@ def study_from(config: Mapping[str, Any]) -> Study:
     tracking = built["tracking"]
     if isinstance(tracking, MlflowTracking):
         tracking = dataclasses.replace(tracking, uri=store_address.resolved(tracking.uri))
-        single["tracking"].fixed["uri"] = store_address.without_password(tracking.uri or "")
-    command = tuple(store_address.without_password(word) for word in config.get("command", ()))
+        single["tracking"].fixed["uri"] = without_password(tracking.uri or "")
+    command = tuple(without_password(word) for word in config.get("command", ()))
     record = {"kind": kind, "command": list(command), "automatic": automatic}
     record |= {key: str(config.get(key) or "").strip() for key in ("title", "description")}
     record |= {group: _plain_group(branches[group]) for group in GROUPS}

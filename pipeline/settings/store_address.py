@@ -1,15 +1,11 @@
-"""The MLflow store's address: absolute, so that it holds from any folder, and saved without its password."""
+"""The MLflow store's address: absolute, so that it holds from any folder."""
 
 import os
-import re
 import urllib.parse
 
-_PASSWORD = re.compile(r"(://[^:/@\s]*:).*(@)|(\bpassword=)[^&]*")
+from pipeline.passwords import without_password
+
 _SQLITE = "sqlite:///"
-
-
-def without_password(text: str) -> str:
-    return _PASSWORD.sub(r"\1\3***\2", text) if "://" in text else text
 
 
 def resolved(uri: str | None) -> str:

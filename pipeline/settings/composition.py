@@ -162,7 +162,7 @@ def _fill_automatic(config: Config, recipes: Recipes, texts: dict[str, str]) -> 
     )
 
     is_search = config["kind"] == "sweep" and any(each["name"] == "auto" for each in config["learner"])
-    space = _options_of("learner", recipes.read("space/automatic")["space"], None) if is_search else None
+    space = _options_of("learner", recipes.automatic_space(), None) if is_search else None
     config["automatic"] = replace("learner", space or [{"name": "perceptron"}]) and is_search
 
 

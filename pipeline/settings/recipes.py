@@ -15,7 +15,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from kernels.errors import InputError
 from pipeline.conf_folder import PACKAGED
-from pipeline.settings.schema import suggestion
+from pipeline.settings.schema import GROUPS, suggestion
 
 
 class Recipes:
@@ -49,11 +49,15 @@ class Recipes:
             if ours.is_file() and theirs.is_file() and ours.read_bytes() != theirs.read_bytes():
                 raise InputError(f"{theirs} has the name of one of paclab's own files: rename it.")
 
-    def read(self, config_name: str, choices: dict[str, str] | None = None) -> dict[str, Any]:
+    def read(self, config_name: str, choices: dict[str, str]) -> dict[str, Any]:
         """One composed config, with interpolations left as they are."""
         config_name = config_name.removesuffix(".yaml")
         self._refuse_shadow(config_name)
-        overrides = [f"{group}={name}" for group, name in (choices or {}).items()]
+        tree = _plain_primary(choices) if config_name == "config" else None
+        return tree or self._composed(config_name, choices)
+
+    def _composed(self, config_name: str, choices: dict[str, str]) -> dict[str, Any]:
+        overrides = [f"{group}={name}" for group, name in choices.items()]
         home = next((each for each in self.folders if (each / f"{config_name}.yaml").is_file()), PACKAGED)
         others = [QuotedString(f"file://{each}", Quote.single) for each in self.folders if each != home]
         overrides.append(f"hydra.searchpath=[{','.join(each.with_quotes() for each in others)}]")
@@ -67,16 +71,41 @@ class Recipes:
         sweeper = tree.pop("hydra")["sweeper"].get("params")
         return tree | ({"sweeper": sweeper} if sweeper else {})
 
+    def automatic_space(self) -> dict[str, Any]:
+        self._refuse_shadow("space/automatic")
+        return _packaged("space/automatic")
+
     def preset(self, group: str, name: str) -> dict[str, Any]:
         """The keys that `group=name` sets."""
         self.require(group, name)
-        packaged = PACKAGED / group / f"{name}.yaml"
-        if packaged.is_file():  # these have no defaults list, and composing costs 50 ms
-            return OmegaConf.to_container(OmegaConf.load(packaged))  # type: ignore[return-value]
-        values = self.read("config", {group: name}).get(group) or {}
+        if values := _plain_file(f"{group}/{name}"):
+            return values
+        values = self._composed("config", {group: name}).get(group) or {}
         if "name" not in values:
             raise InputError(f"{group}/{name}.yaml must say which {group} it presets, in a `name:` line.")
         return values
+
+
+def _packaged(config_name: str) -> Any:
+    path = PACKAGED / f"{config_name}.yaml"
+    return OmegaConf.to_container(OmegaConf.load(path)) if path.is_file() else {}
+
+
+def _plain_file(config_name: str) -> dict[str, Any] | None:
+    """One of paclab's files, if it needs no composing, which takes Hydra a tenth of a second."""
+    values = _packaged(config_name)
+    return None if "defaults" in values else values
+
+
+def _plain_primary(choices: dict[str, str]) -> dict[str, Any] | None:
+    """What Hydra makes of config.yaml, if that only puts a plain file under each group's name."""
+    tree = _packaged("config")
+    defaults = {
+        key: name for entry in tree.pop("defaults") if entry != "_self_" for key, name in entry.items()
+    }
+    groups = {key: _plain_file(f"{key}/{name}") for key, name in (defaults | choices).items() if name}
+    is_plain = all(groups.values()) and groups.keys() <= GROUPS.keys() - tree.keys() and "hydra" not in tree
+    return groups | tree if is_plain else None
 
 
 @contextlib.contextmanager

@@ -31,6 +31,18 @@ class Scored:
         weights = None if self.weights is None else self.weights[kept]
         return metric_of_scores(name, self.learner, self.scores[kept], self.y[kept], self.classes, weights)
 
+    def without_each(self, name: str, blocks: np.ndarray, count: int) -> np.ndarray:
+        """The metric with each of `count` blocks of rows left out; NaN where that leaves none."""
+        if name not in ("error", "mse"):
+            return np.array([self.metric(name, blocks != block) for block in range(count)])
+        # These are means over the rows, so one pass serves all the blocks.
+        predicted = predictions(self.learner, self.scores, self.classes)
+        weights, others = np.ones(len(self.y)) if self.weights is None else self.weights, 1 - np.eye(count)
+        with np.errstate(all="ignore"):
+            losses = predicted != self.y if self.classes else (predicted - self.y) ** 2
+            sums = np.bincount(blocks, weights / weights.sum() * losses, count)
+            return others @ sums / (others @ np.bincount(blocks, weights / weights.sum(), count))
+
 
 def blocks_of(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """A random block for each of `rows`, indexed by row. Rows of one group share a block."""
@@ -43,22 +55,16 @@ def blocks_of(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
 
 def leave_one_out(metric: str, parts: Sequence[Scored], blocks: np.ndarray) -> np.ndarray:
     """The metric, averaged over `parts`, with each block left out in turn: the grouped jackknife."""
-    values = np.empty((len(parts), blocks.max() + 1))
-    for row, part in zip(values, parts, strict=True):
-        own = blocks[part.rows]
-        row[:] = [
-            part.metric(metric, own != block) if (own != block).any() else np.nan for block in range(len(row))
-        ]
-    return values.mean(axis=0)
+    count = blocks.max() + 1
+    return np.mean([part.without_each(metric, blocks[part.rows], count) for part in parts], axis=0)
 
 
 def around(estimate: float, left_out: np.ndarray) -> tuple[float, float]:
     """Student's interval with the jackknife's standard error; NaN if there are too few blocks."""
     if len(left_out) < 3:
         return np.nan, np.nan
-    error = math.hypot(*left_out - left_out.mean()) * math.sqrt(
-        1 - 1 / len(left_out)
-    )  # squares could overflow
+    spread = math.hypot(*left_out - left_out.mean())  # squares could overflow
+    error = spread * math.sqrt(1 - 1 / len(left_out))
     reach = float(special.stdtrit(len(left_out) - 1, 1 - _TAIL) * error)
     return estimate - reach, estimate + reach
 

@@ -11,6 +11,7 @@ from kernels.problems.concepts import CONCEPTS
 from pipeline.conf_folder import PACKAGED
 from pipeline.data.options import SOURCES
 from pipeline.settings import amended, compose, study_from
+from pipeline.settings.recipes import Recipes
 from pipeline.settings.tables import axis_table
 
 
@@ -131,6 +132,12 @@ def test_every_option_has_a_file_and_every_file_an_option():
     for group, options in {"learner": LEARNERS, "data": SOURCES, "concept": CONCEPTS}.items():
         names = {yaml.safe_load(file.read_text())["name"] for file in (PACKAGED / group).glob("*.yaml")}
         assert names == {"auto", *options}
+
+
+@pytest.mark.parametrize("choices", [{}, {"learner": "winnow1", "tracking": "none"}, {"experiment": "noise"}])
+def test_plain_files_are_read_as_hydra_composes_them(choices):
+    recipes = Recipes(())
+    assert recipes.read("config", choices) == recipes._composed("config", choices)
 
 
 def test_the_saved_config_rebuilds_the_study():

@@ -40,3 +40,15 @@ def test_weighted_rows_count_as_the_rows_that_carry_the_weight():
     exact = stats.binomtest(wrong.sum(), 100).proportion_ci()
     one_group = SimpleNamespace(rows=400, groups=np.zeros(400))
     assert intervals.test_interval("error", weighted, one_group) == pytest.approx((exact.low, exact.high))
+
+
+@pytest.mark.parametrize(("metric", "classes"), [("error", 2), ("mse", 0)])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_a_mean_is_jackknifed_as_if_each_block_were_dropped(metric, classes, is_weighted):
+    random = np.random.default_rng(2)
+    weights = random.random(90) if is_weighted else None
+    test = replace(scored(random, 90), classes=classes, weights=weights)
+    blocks = random.integers(7, size=90)
+    expected = [test.metric(metric, blocks != block) for block in range(8)]
+    assert test.without_each(metric, blocks, 8) == pytest.approx(expected)
+    assert np.isnan(test.without_each(metric, np.zeros(90, int), 1)).all()

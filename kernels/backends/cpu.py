@@ -89,21 +89,15 @@ class Cpu(Backend):
         import numba
 
         function.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"
-        compiled = numba.njit(function, forceinline=role == "inline", **OPTIONS)
+        compiled: Any = numba.njit(function, forceinline=role == "inline", **OPTIONS)
         if getattr(function, "is_lanewise", False):
             from kernels.backends.cpu_lanes import across_lanes
 
             return across_lanes(compiled)
         if role != "inline":
-            # Numba reads its cache folder when caching is enabled; other users of Numba keep theirs.
-            config: Any = numba.config
-            theirs = config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES
-            config.CACHE_DIR = str(cache_folder() / "numba")
-            config.CACHE_LOCATOR_CLASSES = "kernels.backends.cpu_cache.Locator"
-            try:
-                compiled.enable_caching()
-            finally:
-                config.CACHE_DIR, config.CACHE_LOCATOR_CLASSES = theirs
+            from kernels.backends.cpu_cache import KernelCache
+
+            compiled._cache = KernelCache(function)
         return compiled
 
 

@@ -1,11 +1,27 @@
-"""Where Numba keeps paclab's compiled kernels."""
+"""How Numba keeps paclab's compiled kernels. Other users of Numba keep their own folder."""
 
-from numba.core.caching import UserProvidedCacheLocator
+from typing import Any, ClassVar
+
+from numba.core import caching
+
+from kernels.backends.cpu import cache_folder
 
 
-class Locator(UserProvidedCacheLocator):
+class _Locator(caching.InTreeCacheLocator):
     """One folder wherever the sources lie: Ray unpacks them in a new place for each cluster."""
 
-    @classmethod
-    def get_suitable_cache_subpath(cls, py_file: str) -> str:
-        return ""
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / "numba")
+
+
+class _Storage(caching.CompileResultCacheImpl):
+    _locator_classes: ClassVar[list[type]] = [_Locator]
+
+
+class KernelCache(caching.FunctionCache):
+    _impl_class = _Storage
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import its whole compiler and start its allocator. A kernel needs neither."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)

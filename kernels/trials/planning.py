@@ -47,7 +47,7 @@ def trials_at_once(learners: Sequence[Learner], task: Task, sizes: Sequence[int]
     dim, first = task.inputs, learners[0]
     cells = sum(learner.units(task.classes) for learner in learners) * (dim + 64) * min(len(sizes), 16)
     if first.update == "closed_form":
-        cells += 16 * (dim + 2) * min(dim + 2, sizes[-1])  # sums, systems and their temporaries
+        cells += 16 * (dim + 16) * min(dim + 16, sizes[-1])  # examples, sums and systems
     elif needs_each_size_apart(first):
         cells += (dim + 4) * min(sizes[-1], stored_rows(dim)) // 2
     return max(1, min(BATCH_BYTES[device] // (8 * cells), MOST_TRIALS[device]))

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kernels.lanes import TILE
 from kernels.learners.base import Learner
 from kernels.online import Models, layout
 from kernels.online.models import takes_bits
 from kernels.portable import Array
 from kernels.problems.stream import MOST_ROWS, Block, Stream
 from kernels.random import uniforms
+from kernels.trials.cholesky import PANEL
 from kernels.trials.least_squares import LeastSquares
 
-BLOCK_BYTES = {"cpu": 2**22, "cuda": 2**29}  # of all the trials' examples at a time
+BLOCK_BYTES = {"cpu": 2**21, "cuda": 2**29}  # of all the trials' examples at a time
 LEAST_BLOCK_ROWS = 64
 STORED_CELLS = 2**23  # a trial's larger samples are drawn again for every pass
 
@@ -32,10 +34,9 @@ def needs_each_size_apart(learner: Learner) -> bool:
     return learner.epochs > 1 or learner.schedule == "linear"
 
 
-def _block_rows(stream: Stream, packed: bool) -> int:
-    row_bytes = 16 + (stream.dim // 4 if packed else stream.dim * stream.real().itemsize)
+def _block_rows(stream: Stream, input_bytes: int) -> int:
     device = stream.backend.kind
-    rows = min(BLOCK_BYTES[device] // (stream.count * row_bytes), MOST_ROWS[device])
+    rows = min(BLOCK_BYTES[device] // (stream.count * (16 + input_bytes)), MOST_ROWS[device])
     return rows - rows % LEAST_BLOCK_ROWS or min(LEAST_BLOCK_ROWS, max(8 * rows, 1))
 
 
@@ -57,7 +58,8 @@ def in_one_pass(stream: Stream, learners: dict[int, Learner], sizes: Sequence[in
     """All the learners share each block."""
     models = {index: _models(stream, learner, sizes[-1], False) for index, learner in learners.items()}
     packed = stream.has_bits and all(map(takes_bits, learners.values()))
-    for block, start, stop, size in stream.pieces(sizes, _block_rows(stream, packed)):
+    input_bytes = stream.dim // 4 if packed else stream.dim * stream.real().itemsize
+    for block, start, stop, size in stream.pieces(sizes, _block_rows(stream, input_bytes)):
         for index, learner in learners.items():
             models[index].learn(_inputs(learner, block), block.y, start, stop)
             if size:
@@ -65,12 +67,10 @@ def in_one_pass(stream: Stream, learners: dict[int, Learner], sizes: Sequence[in
 
 
 def in_closed_form(stream: Stream, learners: dict[int, Learner], sizes: Sequence[int]) -> Iterator[Snapshot]:
-    block_rows = max(
-        _block_rows(stream, False), 2 * stream.dim
-    )  # or adding up the sums costs more than making them
+    block_rows = max(_block_rows(stream, 8 * (2 * stream.dim + TILE)), PANEL)
     for fits in LeastSquares(stream, block_rows).fits(list(learners.values()), sizes):
         for index, rows in zip(learners, fits, strict=True):
-            yield Snapshot(index, rows[:, :, 1:], rows[:, :, 0])
+            yield Snapshot(index, rows[:, :, :-1], rows[:, :, -1])
 
 
 def stored_rows(dim: int) -> int:

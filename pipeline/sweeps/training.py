@@ -12,8 +12,10 @@ import numpy as np
 
 from kernels.backends.base import Backend
 from kernels.fit import STATUSES, Examples, Fit, batch_key, batch_width, estimate_seconds, fit
-from kernels.learners import Learner
+from kernels.lanes import TILE
+from kernels.learners import Learner, saved_units
 from kernels.metrics import HIGHER_IS_BETTER, evaluate
+from pipeline.data.target import Target
 from pipeline.execution.shard import Arrays, Shard
 from pipeline.settings.study import Setting
 from pipeline.sweeps.contest import Contest
@@ -67,12 +69,15 @@ class TrainingShard(Shard):
     @classmethod
     def run(cls, shards: Sequence[Self], data: Splits, backend: Backend) -> list[Arrays]:
         first = shards[0]
-        learners = [learner for shard in shards for learner in shard.learners]
         prepared = data.prepared(first.fold, first.form)
+        target = Target.fit(first.learners[0], prepared.train, data.options)
+        learners = target.learners([learner for shard in shards for learner in shard.learners])
+        train = target.examples(prepared.train)
+        validation = prepared.validation and target.examples(prepared.validation)
         fitted = fit(
             learners,
-            prepared.train,
-            validation=prepared.validation,
+            train,
+            validation=validation,
             seed=first.seed,
             dtype=first.dtype,
             stop_after=first.stop_after,
@@ -80,7 +85,7 @@ class TrainingShard(Shard):
         )
         columns = {name: getattr(fitted, name) for name in ("status", "reason", "epochs", "mistakes")}
         usual = ["loss", "error", "log_loss"] if prepared.train.classes else ["loss", "mse"]
-        parts = {"train": prepared.train, "val": prepared.validation}
+        parts = {"train": train, "val": validation}
         ranked = "train" if prepared.validation is None else "val"
         diverged = fitted.status == STATUSES.index("diverged")
         for part, examples in parts.items():
@@ -92,7 +97,9 @@ class TrainingShard(Shard):
                 scored = evaluate(
                     learners, fitted.weights, fitted.bias, examples, metrics, backend, dtype=dtype
                 )
-                columns |= {f"{part}_{name}": np.where(diverged, np.nan, scored[name]) for name in metrics}
+                for name in metrics:
+                    columns[f"{part}_{name}"] = np.where(diverged, np.nan, target.metric(name, scored[name]))
+        fitted = target.restored(fitted)
         columns["score"] = columns[f"{ranked}_{first.metric}"]
         columns["first_tie_break"] = columns.get(f"{ranked}_log_loss", columns[f"{ranked}_loss"])
         columns["second_tie_break"] = columns[f"{ranked}_loss"]
@@ -171,7 +178,7 @@ def plan(
     batches: list[dict[str, Any]] = []
     for (form, dtype, stop_after, _), group in groups.items():
         examples = contest.training_examples(group[0].learner)
-        model_bytes = 8 * examples.X.shape[1] * (contest.classes if contest.classes > 2 else 1)
+        model_bytes = 8 * examples.X.shape[1] * saved_units(contest.classes)
         group.sort(key=operator.attrgetter("learner.epochs"))
         width = _width([setting.learner for setting in group], examples, share_of_epochs, len(folds))
         for start in range(0, len(group), width):
@@ -222,4 +229,4 @@ def _width(learners: list[Learner], examples: Examples, share_of_epochs: float, 
 def _even_width(models: int, shards: int) -> int:
     """Rounded up to whole vector registers, unless the shards are narrower than one."""
     width = math.ceil(models / shards)
-    return min(models, 16 * math.ceil(width / 16)) if width > 16 else width
+    return min(models, TILE * math.ceil(width / TILE)) if width > TILE else width

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernels.errors import InputError
+from kernels.learners import saved_units
 from pipeline.data.dataset import Dataset
 from pipeline.data.inputs import Inputs, entries, stored_by_content
 from pipeline.data.limits import check_memory
@@ -22,7 +23,7 @@ def load(options: DataOptions, concept: Any = None, seed: int = 0) -> Dataset:
     dataset = _labelled(options) if isinstance(options, LabelledData) else _generated(options, concept, seed)
     _check_labels(dataset)
     check_memory(
-        8.0 * dataset.features * (dataset.classes if dataset.classes > 2 else 1),
+        8.0 * dataset.features * saved_units(dataset.classes),
         f"A model of {dataset.name}, with {dataset.features:,} features,",
         "use fewer features or classes",
     )

@@ -8,13 +8,14 @@ from typing import Any
 
 import jinja2
 
+from pipeline.passwords import redacted
 from pipeline.review import facts, tables
 from pipeline.review.figures import complexity, landscape, sample_size, theory, winners
 from pipeline.review.figures.parts import Plot, evenly
 from pipeline.review.options import ReportOptions
 from pipeline.review.record import Record, best_rows, problem_name, title_of
 from pipeline.review.style import colour_of, paper_style, save
-from pipeline.review.text import is_number, printable, redacted, shortened
+from pipeline.review.text import is_number, printable, shortened
 from pipeline.runs.folder import RunFolder
 
 MOST_ROWS = 500  # of a table; results.csv has them all

@@ -5,20 +5,16 @@ import numbers
 import re
 from typing import Any
 
+from pipeline.data.spelling import counted as counted
+
 # Control characters, the marks that reverse writing direction, and what XML cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s/]*(?=@)|([?&]password=)[^&\s'\"]*")
 _WORDS = {"val": "validation", "train": "training", "auc": "AUC", "f1": "F1", "mse": "MSE", "r2": "R²"}
 
 
 def printable(text: Any) -> str:
     """One line that a terminal or a figure shows and does not obey."""
     return _UNPRINTABLE.sub(lambda match: ascii(match.group())[1:-1], str(text))
-
-
-def redacted(text: str) -> str:
-    """`text` without the passwords in its URIs."""
-    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def shortened(text: Any, length: int) -> str:
@@ -58,7 +54,3 @@ def shown(value: Any, digits: int = 4) -> str:
 def in_words(column: str) -> str:
     """A column's name for a caption: `val_auc` is "validation AUC"."""
     return " ".join(_WORDS.get(word, word) for word in column.split("_"))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pipeline.passwords import redacted
 from pipeline.review.record import Record, Row, best_rows, numbers_of, rows_of
-from pipeline.review.text import counted, is_number, printable, redacted, shortened, shown
+from pipeline.review.text import counted, is_number, printable, shortened, shown
 
 CURVE_POINTS = 24  # of a sweep's curves; the whole of them is in curves.parquet
 _SWEEP_CURVES = ("train_loss", "mistakes", "val_loss", "val_error")

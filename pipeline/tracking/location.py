@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from kernels.backends.cpu import cache_folder
-from pipeline.review.text import redacted
+from pipeline.passwords import without_password
 
 
 def sqlite_file(uri: str) -> Path | None:
@@ -24,7 +24,7 @@ def sqlite_uri(file: Path) -> str:
 
 def remember(uri: str) -> None:
     """Keep `uri` for a `paclab ui` in some other folder, unless it holds a password."""
-    if redacted(uri) == uri:
+    if without_password(uri) == uri:
         with contextlib.suppress(OSError):
             (cache_folder() / "last-store").write_text(uri, encoding="utf-8")
 

@@ -16,10 +16,13 @@ from mlflow.exceptions import MlflowException
 
 from kernels.backends.cpu import cache_folder
 from kernels.errors import InputError
+from pipeline.passwords import without_password
 from pipeline.review.text import printable
 from pipeline.tracking.location import sqlite_file, sqlite_uri
 
 _BUSY_SECONDS = 30
+_REVISION = "SELECT version_num FROM alembic_version"
+_DATABASE_SERVER = re.compile(r"(postgresql|mysql|mssql)[+:]")
 
 
 def preload(uri: str) -> None:
@@ -49,27 +52,45 @@ def _empty_store() -> dict:
 
 def _revision(database: sqlite3.Connection) -> str | None:
     with contextlib.suppress(sqlite3.OperationalError):
-        return (database.execute("SELECT version_num FROM alembic_version").fetchone() or [None])[0]
+        return (database.execute(_REVISION).fetchone() or [None])[0]
     return None
+
+
+def opened(file: Path) -> contextlib.closing[sqlite3.Connection]:
+    """A connection that waits for other writers, and begins no transaction by itself."""
+    return contextlib.closing(sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None))
+
+
+def _check_revision(revision: str | None, store: str) -> None:
+    """MLflow would migrate an older store in place, and lock its owner's older MLflow out of it."""
+    if revision != _empty_store()["revision"]:
+        raise InputError(
+            f"{printable(store)} is not a store of MLflow {mlflow.__version__}, and was left as it is. "
+            "Set tracking.uri to another store, or back this one up and run `mlflow db upgrade` on it."
+        )
 
 
 def _prepare_sqlite(file: Path) -> None:
     """Fill a new store in one transaction, so that neither a rival nor a kill can leave half of one."""
-    empty = _empty_store()
+    statements = _empty_store()["sql"]
     file.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.closing(sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None)) as database:
+    with opened(file) as database:
         database.execute("BEGIN IMMEDIATE")
         if database.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
-            for statement in empty["sql"]:
+            for statement in statements:
                 database.execute(statement)
             database.execute("UPDATE experiments SET artifact_location = ?", [_artifacts_beside(file, "0")])
-        # MLflow would migrate an older store in place, and lock its owner's older MLflow out of it.
-        elif _revision(database) != empty["revision"]:
-            raise InputError(
-                f"{printable(file)} is not a store of MLflow {mlflow.__version__}, and was left as it is. "
-                "Set tracking.uri to another store, or back this one up and run `mlflow db upgrade` on it."
-            )
+        _check_revision(_revision(database), str(file))
         database.execute("COMMIT")
+
+
+def _check_database(uri: str) -> None:
+    """A database server may hold other tables too. Without MLflow's, MLflow will create them."""
+    import sqlalchemy
+
+    with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as database:
+        if sqlalchemy.inspect(database).has_table("alembic_version"):
+            _check_revision(database.exec_driver_sql(_REVISION).scalar(), without_password(uri))
 
 
 def _artifacts_beside(file: Path, experiment: str) -> str:
@@ -79,6 +100,8 @@ def _artifacts_beside(file: Path, experiment: str) -> str:
 def connect(uri: str) -> MlflowClient:
     if file := sqlite_file(uri):
         _prepare_sqlite(file)
+    elif _DATABASE_SERVER.match(uri):
+        _check_database(uri)
     mlflow.set_tracking_uri(uri)
     return MlflowClient(uri)
 
@@ -93,21 +116,22 @@ def _find(client: MlflowClient, name: str) -> Experiment | None:
     return experiment
 
 
-def experiment_id(client: MlflowClient, name: str) -> str:
-    """The experiment's id. A new one on SQLite keeps its artifacts beside the database."""
-    if experiment := _find(client, name):
-        return experiment.experiment_id
+def experiment(client: MlflowClient, name: str) -> Experiment:
+    """The experiment of this name. A new one on SQLite keeps its artifacts beside the database."""
+    if found := _find(client, name):
+        return found
     file = sqlite_file(client.tracking_uri)
     try:
-        return client.create_experiment(
+        created = client.create_experiment(
             name,
             _artifacts_beside(file, name) if file else None,
             {"mlflow.experimentKind": "custom_model_development"},  # the dashboard opens on runs, not traces
         )
     except MlflowException as error:
         if error.error_code == "RESOURCE_ALREADY_EXISTS" and (rivals := _find(client, name)):
-            return rivals.experiment_id
+            return rivals
         raise
+    return client.get_experiment(created)
 
 
 def inspect(uri: str, name: str) -> str:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, Self
 from kernels.errors import InputError
 from kernels.options import Options
 from pipeline.execution.console import warn
-from pipeline.review.text import printable, redacted
+from pipeline.passwords import without_password
+from pipeline.review.text import printable
 from pipeline.tracking.environment import mlflow_environment, python_module
 from pipeline.tracking.options import MlflowTracking
 
@@ -38,7 +39,7 @@ class Tracker:
         if not isinstance(options, MlflowTracking):
             return
         self._wanted = {"uri": options.uri, "experiment": options.experiment, "children": options.children}
-        self._store = printable(redacted(str(options.uri)))
+        self._store = printable(without_password(str(options.uri)))
         # In its own session it outlives Ctrl-C and a killed driver, long enough to mark the run KILLED.
         self._process = subprocess.Popen(
             python_module("pipeline.tracking.worker"),

@@ -12,7 +12,8 @@ import webbrowser
 from pathlib import Path
 
 from kernels.errors import InputError
-from pipeline.review.text import printable, redacted
+from pipeline.passwords import redacted, without_password
+from pipeline.review.text import printable
 from pipeline.tracking.environment import mlflow_environment, python_module
 from pipeline.tracking.location import last_used, sqlite_file, sqlite_uri
 from pipeline.tracking.options import MlflowTracking
@@ -31,7 +32,7 @@ def _of_run(folder: Path) -> tuple[str, str]:
     uri = state.get("uri") or RunFolder(folder).config.get("tracking", {}).get("uri")
     if not uri:
         raise InputError(f"{printable(folder)} ran with tracking=none. Open its report.html instead.")
-    if redacted(own := os.environ.get("MLFLOW_TRACKING_URI", "")) == uri:
+    if without_password(own := os.environ.get("MLFLOW_TRACKING_URI", "")) == uri:
         uri = own  # with its password
     page = f"/#/experiments/{state['experiment_id']}/runs/{state['run_id']}" if "run_id" in state else ""
     return uri, page
@@ -81,7 +82,7 @@ def _wait_until_up(server: subprocess.Popen, port: int) -> bool:
 
 def _open(address: str, store: str, browser: bool) -> None:
     address += _VIEW if "#" in address else f"/#/experiments{_VIEW}"
-    print(printable(redacted(f"Dashboard of {store}: {address}")), flush=True)
+    print(printable(f"Dashboard of {without_password(store)}: {without_password(address)}"), flush=True)
     if browser:
         webbrowser.open(address)
 

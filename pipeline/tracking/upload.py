@@ -8,17 +8,20 @@ from pathlib import Path
 
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
 from mlflow.tracking.context.default_context import DefaultRunContext
 
+from pipeline.passwords import redacted
 from pipeline.review.record import Record, title_of
-from pipeline.review.text import redacted, shortened
+from pipeline.review.text import shortened
 from pipeline.runs.folder import CONFIG, SUMMARY, RunFolder
-from pipeline.tracking import content, location, store
+from pipeline.tracking import children, content, location, store
 from pipeline.tracking.models import send_models
 
 RUN_ID, DIGEST, PARENT = "paclab.run_id", "paclab.digest", "mlflow.parentRunId"
 _FILES = ("report.html", "results.csv", "*.parquet", "model.npz", "models/**/*.npz", "plots/*")
 _SLOWEST_BYTES_A_SECOND = 200_000
+_RUNS_A_TRANSACTION = 200  # few enough that other writers never wait for long
 
 
 def _now() -> int:
@@ -33,11 +36,11 @@ class Upload:
         folder: RunFolder,
         uri: str,
         experiment: str,
-        children: int | str,
+        child_count: int | str,
         announce: Callable[[list[str], float], None],
     ) -> None:
-        self._folder, self._uri, self._experiment_name, self._children = folder, uri, experiment, children
-        self._announce = announce
+        self._folder, self._uri, self._experiment_name = folder, uri, experiment
+        self._child_count, self._announce = child_count, announce
         self.missing = ["the parent run", "its results and child runs", "its files", "its final status"]
         self.ids: dict[str, str] = {}
         self.is_open = False
@@ -64,7 +67,8 @@ class Upload:
             return
         summary = self._folder.summary
         self._client = store.connect(self._uri)
-        self.ids["experiment_id"] = store.experiment_id(self._client, self._experiment_name)
+        self._experiment = store.experiment(self._client, self._experiment_name)
+        self.ids["experiment_id"] = self._experiment.experiment_id
         user = DefaultRunContext().tags()["mlflow.user"]
         self._marks = {RUN_ID: summary["run_id"], "mlflow.source.name": "paclab", "mlflow.user": user}
         self._started = round(datetime.fromisoformat(summary["started"]).timestamp() * 1000)
@@ -104,18 +108,18 @@ class Upload:
         if self._folder.has("results") and "answer" in self._folder.summary:
             record = Record(self._folder)
             self._step(len(record.ranked) / 200)
-            children = content.children(record, self._children)
-            self._send_answer(record, len(children))
-            self._send_children(children)
+            best = content.children(record, self._child_count)
+            self._send_answer(record, len(best))
+            self._send_children(best)
             send_models(self._client, self._parent, record, self._step)
         self._has_results = True
         self.missing.pop(0)
 
-    def _send_answer(self, record: Record, children: int) -> None:
+    def _send_answer(self, record: Record, count: int) -> None:
         summary = record.summary
         tags = content.parent_tags(summary)
-        tags["mlflow.note.content"] = content.description(summary, children, len(record.ranked))
-        tags["paclab.children"] = f"{children} of {len(record.ranked)}"
+        tags["mlflow.note.content"] = content.description(summary, count, len(record.ranked))
+        tags["paclab.children"] = f"{count} of {len(record.ranked)}"
         metrics = content.finite_metrics(summary["headline"])
         known = self._parent.data.metrics
         self._client.log_batch(
@@ -125,12 +129,17 @@ class Upload:
         )
         self._client.update_run(self._id, name=self._name(summary))
         name = shortened(tags.get("paclab.data", "data"), 400)
-        data = Dataset(name, str(summary["data_hash"])[:32], "code", "{}")
-        self._client.log_inputs(self._id, [DatasetInput(data)])
+        inputs = [DatasetInput(Dataset(name, str(summary["data_hash"])[:32], "code", "{}"))]
+        try:
+            self._client.log_inputs(self._id, inputs)
+        except MlflowException as error:
+            if error.error_code != "BAD_REQUEST":
+                raise
+            self._client.log_inputs(self._id, inputs)  # another run added the same data set at that moment
 
-    def _send_children(self, children: list[content.Child]) -> None:
+    def _send_children(self, best: list[content.Child]) -> None:
         """Keep the runs that match, complete those left half done, and delete those out of date."""
-        wanted = {child.digest: child for child in children}
+        wanted = {child.digest: child for child in best}
         present: dict[str, Run] = {}
         for old in self._search(f"tags.`{PARENT}` = '{self._id}' and tags.`paclab.role` = 'child'"):
             digest = old.data.tags[DIGEST]
@@ -139,21 +148,28 @@ class Upload:
             else:
                 self._step()
                 self._client.delete_run(old.info.run_id)
-        # The dashboard lists the newest first, so the best setting gets the latest start.
+        new = []
         for place, (digest, child) in enumerate(wanted.items()):
-            run, start = present.get(digest), self._started + len(wanted) - place
-            if run is not None and run.info.status == child.status:
-                continue
-            self._step()
-            if run is None:
+            if digest not in present:
                 tags = {**self._marks, **child.tags, PARENT: self._id, DIGEST: digest, "paclab.role": "child"}
-                run = self._client.create_run(self.ids["experiment_id"], start, tags, child.name)
-            self._client.log_batch(
-                run.info.run_id,
-                [Metric(key, value, run.info.start_time, step) for key, value, step in child.metrics],
-                [Param(key, value) for key, value in child.params.items()],
-            )
-            self._client.set_terminated(run.info.run_id, child.status, run.info.start_time)
+                # The dashboard lists the newest first, so the best setting gets the latest start.
+                new.append(children.NewRun(child, self._started + len(wanted) - place, tags))
+            elif present[digest].info.status != child.status:
+                self._step()
+                children.complete(self._client, present[digest], child)
+        self._create_children(new)
+
+    def _create_children(self, runs: list[children.NewRun]) -> None:
+        if file := location.sqlite_file(self._uri):
+            with store.opened(file) as database:
+                if children.can_insert(database):
+                    for first in range(0, len(runs), _RUNS_A_TRANSACTION):
+                        self._step()
+                        children.insert(database, self._experiment, runs[first : first + _RUNS_A_TRANSACTION])
+                    return
+        for run in runs:
+            self._step()
+            children.create(self._client, self._experiment, run)
 
     def _send_files(self) -> None:
         root = self._folder.path

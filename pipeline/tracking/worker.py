@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from kernels.errors import InputError
-from pipeline.review.text import redacted, shortened
+from pipeline.passwords import redacted
+from pipeline.review.text import shortened
 
 ORPHAN_SECONDS = 40  # how long this process may outlive its driver
 

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from pipeline.review.terminal import show
-from pipeline.review.text import printable, redacted, shortened, shown
+from pipeline.review.text import printable, shortened, shown
 from pipeline.tracking.content import description, markdown_text
 from tests.review.folders import HOSTILE, sweep_folder
 
@@ -31,18 +31,6 @@ def test_values_are_written_plainly(value, text):
 
 def test_a_number_short_of_digits_is_not_written_as_a_power():
     assert [shown(value, 2) for value in (204.3, 99.7, 12.3)] == ["204", "100", "12"]
-
-
-def test_passwords_are_hidden_and_nothing_else():
-    assert (
-        redacted("a=postgresql://ann:p@ss@db:5432/x b=me@home")
-        == "a=postgresql://ann:***@db:5432/x b=me@home"
-    )
-    assert (
-        redacted("postgresql://db/x?user=ann&password=word&a=1")
-        == "postgresql://db/x?user=ann&password=***&a=1"
-    )
-    assert redacted("http://localhost:5000/a@b") == "http://localhost:5000/a@b"
 
 
 def test_long_names_keep_both_ends():

@@ -79,3 +79,15 @@ def test_a_server_that_dies_in_mid_upload_ends_up_with_each_run_once(server, tmp
     (parent,), children = runs_of(server.uri, folder)
     assert sorted(int(run.data.params["setting"]) for run in children) == list(range(65))
     assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
+
+
+def test_a_database_of_an_older_mlflow_is_not_migrated():
+    import sqlalchemy
+
+    with postgresql() as uri:
+        engine = sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool)
+        with engine.begin() as database:
+            database.exec_driver_sql("CREATE TABLE alembic_version AS SELECT '451aebb31d03' AS version_num")
+        with pytest.raises(InputError, match="mlflow db upgrade"):
+            check(MlflowTracking(uri=uri))
+        assert sqlalchemy.inspect(engine).get_table_names() == ["alembic_version"]

@@ -2,20 +2,23 @@
 
 import contextlib
 import json
+import re
 import sqlite3
 from pathlib import Path
 
 import pytest
 
 from kernels.errors import InputError
+from pipeline.review.record import Record
 from pipeline.runs.folder import RunFolder
-from pipeline.tracking import Tracker
+from pipeline.tracking import Tracker, content, store
+from pipeline.tracking.children import NewRun, can_insert, create, insert
 from pipeline.tracking.environment import mlflow_environment
 from pipeline.tracking.options import MlflowTracking, NoTracking
 from pipeline.tracking.ui import serve
 from tests.review.folders import HOSTILE, sweep_folder
 from tests.runs.commands import ended, started
-from tests.tracking.stores import client_of, contents, runs_of, send, wait_until
+from tests.tracking.stores import client_of, contents, free_port, runs_of, send, wait_until
 
 RATES = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 0.5, 1, 2, 3, 5, 10, 20, 100)  # with 4 penalties, 57 settings
 
@@ -84,6 +87,33 @@ def test_a_second_upload_adds_nothing_and_mends_what_a_kill_left(sent):
     assert contents(uri, folder) == before
 
 
+def test_runs_inserted_at_once_are_the_rows_that_mlflows_client_writes(sent, tmp_path):
+    client = store.connect(f"sqlite:///{tmp_path}/two.db")
+    experiment = store.experiment(client, "both ways")
+    runs = [
+        NewRun(child, 1000 + place, {**child.tags, "mlflow.user": "ann"})
+        for place, child in enumerate(content.children(Record(sent[0]), "all")[::8])
+    ]
+
+    def taken(database):
+        """The whole store, with each run's id replaced by its start. The runs are then removed."""
+        starts = dict(database.execute("SELECT run_uuid, start_time FROM runs"))
+        dump = "\n".join(database.iterdump())
+        for table in ("tags", "params", "metrics", "latest_metrics", "runs"):
+            database.execute(f"DELETE FROM {table}")
+        return sorted(re.sub("|".join(starts), lambda run: str(starts[run.group()]), dump).splitlines())
+
+    with store.opened(tmp_path / "two.db") as database:
+        for run in runs:
+            create(client, experiment, run)
+        expected = taken(database)
+        assert can_insert(database)
+        insert(database, experiment, runs)
+        assert taken(database) == expected
+        database.execute("ALTER TABLE runs ADD COLUMN of_a_later_version TEXT")
+        assert not can_insert(database)
+
+
 def test_four_sweeps_share_a_new_store_and_divergence_is_a_tag(tmp_path):
     uri = f"sqlite:///{tmp_path}/mlflow.db"
     sweep = ["sweep", "data=gaussian", "concept=linear", "data.samples=100", "learner=sgd"]
@@ -123,6 +153,13 @@ def test_a_store_of_another_version_is_left_alone(tmp_path):
     with pytest.raises(InputError, match="mlflow db upgrade"):
         serve(str(tmp_path / "old.db"), browser=False)
     assert (tmp_path / "old.db").read_bytes() == before
+
+
+def test_a_password_with_a_slash_is_neither_saved_nor_printed(tmp_path):
+    folder = sweep_folder(tmp_path)
+    said = send(folder, f"postgresql+psycopg2://ann:sec/ret@127.0.0.1:{free_port()}/runs")
+    for text in (" ".join(said), (folder.path / "tracking.json").read_text()):
+        assert "ann:***@" in text and "sec/ret" not in text
 
 
 def test_no_tracking_leaves_no_trace(tmp_path):

@@ -12,6 +12,7 @@ from kernels.errors import InputError
 from pipeline import commands
 from pipeline.conf_folder import PACKAGED
 from pipeline.errors import RunError
+from pipeline.execution.blas import ONE_THREAD
 
 _OVERRIDES = """\
 overrides are Hydra's, key=value. Several values make an axis:
@@ -108,6 +109,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` starts us ignoring it
+    os.environ.update(ONE_THREAD)
     # Imports and compilation make objects by the hundred thousand, and little garbage.
     gc.set_threshold(200_000, 20, 20)
     try:

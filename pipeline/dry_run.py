@@ -1,8 +1,8 @@
 """`--dry-run`: the settings and their estimated cost, with nothing trained or written."""
 
-from pipeline.review.text import printable
-from pipeline.runs.launch import experiment_for
-from pipeline.settings import Study
+from pipeline.review.text import counted, printable
+from pipeline.runs.attempt import experiment_for
+from pipeline.settings.study import Study
 
 _MOST_LISTED = 200
 
@@ -17,7 +17,7 @@ def dry_run(study: Study) -> int:
     ]
     if len(table) > _MOST_LISTED:
         lines.append(f"       and {len(table) - _MOST_LISTED:,} more")
-    count = f"{len(table):,} setting{'s' * (len(table) != 1)}"
+    count = counted(len(table), "setting")
     lines.append(f"{count}; about {seconds:,.1f} s of training on one core. Nothing was run.")
     print("\n".join(map(printable, lines)))
     return 0

@@ -1,2 +1,2 @@
-# Tasks on a Ray cluster.
+# Worker processes on a Ray cluster.
 name: ray

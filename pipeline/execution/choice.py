@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import threading
 from pathlib import Path
 
 from kernels.options import Options
@@ -22,12 +23,14 @@ def usable_cores() -> int:
     return cores
 
 
-def open_executor(options: Options, device: str, workload: Workload) -> Executor:
-    """Raises InputError when the devices or the cluster cannot give what was asked."""
+def open_executor(
+    options: Options, device: str, workload: Workload, stop: threading.Event | None = None
+) -> Executor:
+    """Raises InputError when the devices or the cluster cannot give what was asked. `stop` ends a wait."""
     if isinstance(options, RayExecutor):
         with overlaid():  # importing Ray sets a variable
             from pipeline.execution.cluster.pool import ActorPool
-        return ActorPool(options, device, workload)
+        return ActorPool(options, device, workload, stop or threading.Event())
     assert isinstance(options, LocalExecutor)
     workers = options.workers or usable_cores()
     core_seconds, width = workload() if device == "auto" else (0.0, None)

@@ -50,7 +50,7 @@ def drained(events: queue.SimpleQueue[Any], timeout: float) -> list[Any]:
 
 
 class Executor(abc.ABC):
-    """Workers that run batches. One thread calls all the methods."""
+    """Workers that run batches. One thread at a time calls the methods."""
 
     device: str  # "cpu" or "cuda"
     workers: int

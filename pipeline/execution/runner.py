@@ -24,10 +24,17 @@ POLL_SECONDS = 0.1
 class ShardRunner:
     """The `Runner` of real runs."""
 
-    def __init__(self, executor: Executor, journal: Journal, failed_before: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        executor: Executor,
+        journal: Journal,
+        failed_before: Iterable[str] = (),
+        stop: threading.Event | None = None,
+    ) -> None:
+        """Another thread sets `stop` to abandon the run."""
         self.failures: dict[str, dict[str, Any]] = {}  # by key, as summary.json lists them
         self.computed = 0  # shards that were not in the journal already
-        self.stop = threading.Event()  # set from another thread to abandon the run
+        self._stop = stop or threading.Event()
         self._failed_before = set(failed_before)  # their failing again says nothing about the others
         self._tries: collections.Counter[tuple[str, bool]] = collections.Counter()
         self._executor = executor
@@ -60,7 +67,7 @@ class ShardRunner:
     def _finish(self, stage: str, waiting: collections.deque[Batch], progress: Progress) -> None:
         computed, probes, has_probed = self.computed, self._probes(waiting), False
         while waiting or self._executor.in_flight:
-            if self.stop.is_set():
+            if self._stop.is_set():
                 raise Stopped
             nothing_works = self.computed == computed
             if not (nothing_works and probes and probes <= self.failures.keys()):

@@ -1,13 +1,11 @@
-"""Runs shards on one device. Local threads and Ray tasks both call this."""
+"""Runs shards on one device. Local threads and Ray's workers both call this."""
 
-import contextlib
-import functools
 import math
-import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, Protocol, Self, runtime_checkable
 
 from kernels.backends.cuda import Cuda
+from pipeline.execution.blas import one_blas_thread
 from pipeline.execution.devices import backend_of
 from pipeline.execution.shard import Arrays, Shard
 
@@ -87,36 +85,3 @@ def _run_within_memory(shards: list[Shard], data: Any, card: Cuda) -> list[Array
         f"One model does not fit on cuda:{card.index}: it needs at least {needed:,} bytes, and {free:,} are "
         "free. Use device=cpu, dtype=float32 or a card with more free memory."
     )
-
-
-class _Blas:
-    """BLAS rounds differently on several threads. The limit holds for the whole process, so it is counted."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit: Any = None
-
-    @functools.cached_property
-    def _libraries(self) -> Any:
-        import scipy.linalg  # noqa: F401  # SciPy has its own BLAS, which must be loaded to be found
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController()
-
-    @contextlib.contextmanager
-    def on_one_thread(self) -> Iterator[None]:
-        with self._lock:
-            if self._users == 0:
-                self._limit = self._libraries.limit(limits=1, user_api="blas")
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._limit.restore_original_limits()
-
-
-one_blas_thread = _Blas().on_one_thread

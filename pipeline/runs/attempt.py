@@ -1,11 +1,14 @@
 """One process's turn at a run folder: load, train, publish, and close in order however it ends."""
 
+import collections
 import concurrent.futures
 import contextlib
 import datetime
 import errno
+import importlib
 import pkgutil
 import shlex
+import threading
 import time
 import traceback
 import uuid
@@ -13,14 +16,14 @@ from collections.abc import Callable
 from typing import Any, Self, TypeVar
 
 from pipeline.errors import RunError
+from pipeline.execution.blas import one_blas_thread
 from pipeline.execution.choice import open_executor
 from pipeline.execution.console import say, warn
-from pipeline.execution.environment import overlaid
 from pipeline.execution.executor import Executor
 from pipeline.execution.journal import Journal
+from pipeline.execution.options import RayExecutor
 from pipeline.execution.runner import ShardRunner
 from pipeline.execution.software import code_version, versions
-from pipeline.execution.worker import one_blas_thread
 from pipeline.runs.claim import resume_command
 from pipeline.runs.folder import CONFIG, JOURNAL, RunFolder
 from pipeline.runs.interrupts import Background, termination_as_interrupt
@@ -33,7 +36,10 @@ T = TypeVar("T")
 EXPERIMENTS = {"sweep": "pipeline.sweeps.experiment:Sweep", "pac": "pipeline.complexity.experiment:PacStudy"}
 REPORT = "report.html"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-CLOSING_SECONDS = 2  # how long an interrupted run waits for its workers to be released
+YIELDING_SECONDS = 1  # how long a run that ends early waits for the background to leave the workers alone
+RAY_SECONDS = (
+    15  # how long an interrupted one waits for Ray, which may have to finish starting before it ends
+)
 
 
 def experiment_for(study: Study) -> Any:
@@ -65,7 +71,10 @@ def first_summary(study: Study, data_hash: str) -> dict[str, Any]:
 
 
 class Attempt:
-    """The calling thread only waits and keeps the summary; all long work runs in the background."""
+    """The calling thread only waits and keeps the summary; all long work runs in the background.
+
+    Another thread, the keeper, opens and releases the workers, whatever the background is busy with.
+    """
 
     folder: RunFolder
     draft: RunFolder  # the background's handle on the folder, which an interrupt seals
@@ -74,40 +83,43 @@ class Attempt:
         self.study = study
         self.summary: dict[str, Any] = {}
         self.cleanup = contextlib.ExitStack()
-        self._seconds: dict[str, float] = {}
-        self._workers = contextlib.ExitStack()  # entered and closed in the background
+        self._seconds: dict[str, float] = collections.defaultdict(float)
+        self._workers = contextlib.ExitStack()  # entered and closed by the keeper
+        self._stop = threading.Event()
         self._training: tuple[ShardRunner, Journal] | None = None
 
     def __enter__(self) -> Self:
         self._tracker = self.cleanup.enter_context(Tracker(self.study.tracking))
         self.cleanup.enter_context(termination_as_interrupt())
         self._background = self.cleanup.enter_context(contextlib.closing(Background()))
+        self._keeper = self.cleanup.enter_context(contextlib.closing(Background()))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         with self.cleanup:
-            released = self._background.submit(self._workers.close)
+            self._stop.set()
+            if self._training:
+                self._keeper.submit(self._background.submit(lambda: None).result, YIELDING_SECONDS)
+            released = self._keeper.submit(self._workers.close)
             try:
                 if error is not None and self.summary:
                     self._end_early(error)
             finally:
-                interrupted = not isinstance(error, Exception | None)
-                concurrent.futures.wait([released], timeout=CLOSING_SECONDS if interrupted else None)
+                patience = RAY_SECONDS if isinstance(self.study.executor, RayExecutor) else YIELDING_SECONDS
+                concurrent.futures.wait([released], None if isinstance(error, Exception | None) else patience)
 
     def timed(self, phase: str, function: Callable[..., T], *arguments: Any) -> T:
         started = time.perf_counter()
         try:
-            return self._background.call(function, *arguments)
+            return (self._keeper if phase == "connect" else self._background).call(function, *arguments)
         finally:
-            self._seconds[phase] = time.perf_counter() - started
+            self._seconds[phase] += time.perf_counter() - started
 
     def load(self) -> Any:
-        def build() -> Any:
-            with overlaid():  # importing threadpoolctl sets a variable
-                self._workers.enter_context(one_blas_thread())
-            return experiment_for(self.study)
-
-        experiment = self.timed("load", build)
+        # It brings SciPy's own BLAS, which must be there to be limited.
+        self.timed("load", importlib.import_module, "scipy.special")
+        self.cleanup.enter_context(one_blas_thread())
+        experiment = self.timed("load", experiment_for, self.study)
         for note in experiment.notes:
             say(note)
         return experiment
@@ -118,7 +130,7 @@ class Attempt:
             return core_seconds, len(settings) if self.study.kind == "sweep" else None
 
         def connect() -> Executor:
-            executor = open_executor(self.study.executor, device, workload)
+            executor = open_executor(self.study.executor, device, workload, self._stop)
             return self._workers.enter_context(contextlib.closing(executor))
 
         executor = self.timed("connect", connect)
@@ -133,7 +145,8 @@ class Attempt:
     def train(self, experiment: Any, executor: Executor) -> None:
         self.folder.write_config(self.study.config)
         journal = self.cleanup.enter_context(contextlib.closing(Journal(self.folder.path / JOURNAL)))
-        runner = ShardRunner(executor, journal, (failure["shard"] for failure in self.summary["failures"]))
+        failed_before = [failure["shard"] for failure in self.summary["failures"]]
+        runner = ShardRunner(executor, journal, failed_before, self._stop)
         self.summary["attempts"].append(
             {"started": _now(), "code_version": code_version(), "found": len(journal)}
         )
@@ -147,7 +160,7 @@ class Attempt:
             say(f"Resuming with {len(journal):,} shards already done.")
         self.summary |= self.timed("train", experiment.run, runner, self.draft)
         self._save(state="failed" if runner.failures else "finished")
-        self._background.submit(self._workers.close)
+        self._keeper.submit(self._workers.close)
 
     def publish(self, draw: bool) -> RunResult:
         """Prints the answer, writes the report and sends the tracker what it lacks."""
@@ -216,8 +229,7 @@ class Attempt:
         self.draft.seal()
         state = "failed" if isinstance(error, Exception) else "killed"
         if self._training:
-            runner, journal = self._training
-            runner.stop.set()
+            _, journal = self._training
             journal.close()
             with contextlib.suppress(OSError):  # on a full disk it stays "running", which resumes as well
                 self._save(state=state)

@@ -31,7 +31,7 @@ def termination_as_interrupt() -> Iterator[None]:
 
 
 class Background:
-    """One daemon thread for a whole run: a local Ray's processes die with the thread that starts them."""
+    """A daemon thread for a whole run: a local Ray's processes die with the thread that starts them."""
 
     def __init__(self) -> None:
         self._calls: queue.SimpleQueue[Any] = queue.SimpleQueue()

@@ -12,13 +12,11 @@ from kernels.errors import InputError
 from pipeline import settings
 from pipeline.execution.console import warn
 from pipeline.execution.software import code_version
-from pipeline.runs.attempt import EXPERIMENTS, REPORT, Attempt, experiment_for, first_summary
+from pipeline.runs.attempt import EXPERIMENTS, REPORT, Attempt, first_summary
 from pipeline.runs.claim import claimed, locked, refuse_used, resume_command
 from pipeline.runs.folder import JOURNAL, SUMMARY, RunFolder
 from pipeline.runs.result import RunResult
 from pipeline.settings.study import Study
-
-__all__ = ["experiment_for", "launch", "report", "resume"]
 
 # What may change without changing what the shards compute.
 RESUME_KEYS = ("executor", "device", "tracking", "report", "data.path", "data.test_path")

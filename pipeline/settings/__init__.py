@@ -3,11 +3,13 @@
 overrides → `composition` (Hydra) → a plain config, as saved in config.yaml → `building` → Study
 """
 
-from collections.abc import Sequence
-from typing import Any
+from __future__ import annotations
 
-from pipeline.settings.building import study_from
-from pipeline.settings.study import Study
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pipeline.settings.study import Study
 
 
 def compose(
@@ -19,6 +21,13 @@ def compose(
     return study_from(composed_config(kind, overrides, config_dirs, config_name))
 
 
+def study_from(config: Mapping[str, Any]) -> Study:
+    """The study that a saved config describes."""
+    from pipeline.settings import building
+
+    return building.study_from(config)
+
+
 def amended(config: dict[str, Any], overrides: Sequence[str], allowed: Sequence[str]) -> dict[str, Any]:
     """A saved config with `overrides` applied; only keys that start with one of `allowed` may change."""
     if not overrides:
@@ -26,6 +35,3 @@ def amended(config: dict[str, Any], overrides: Sequence[str], allowed: Sequence[
     from pipeline.settings.composition import amended_config
 
     return study_from(amended_config(config, overrides, allowed)).config
-
-
-__all__ = ["Study", "amended", "compose", "study_from"]

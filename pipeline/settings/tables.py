@@ -1,14 +1,18 @@
 """Settings as table columns and short labels."""
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from kernels.options import keys_of
-from pipeline.settings.study import Setting
+
+if TYPE_CHECKING:
+    from pipeline.settings.study import Setting
 
 _MOST_LISTED_VALUES = 1000
 

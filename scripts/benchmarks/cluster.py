@@ -23,8 +23,8 @@ from pipeline.execution.journal import Journal
 from pipeline.execution.options import RayExecutor
 from pipeline.execution.runner import ShardRunner
 from pipeline.execution.shard import Arrays, Shard
+from pipeline.runs.attempt import experiment_for
 from pipeline.runs.folder import RunFolder
-from pipeline.runs.launch import experiment_for
 from pipeline.settings import compose
 from scripts.benchmarks.harness import Cell, Measurement, once
 

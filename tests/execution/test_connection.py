@@ -10,6 +10,7 @@ import pytest
 
 import pipeline
 from kernels.errors import InputError
+from pipeline.errors import Stopped
 from pipeline.execution.choice import open_executor
 from pipeline.execution.options import RayExecutor
 from tests.execution.processes import assert_loopback_only, descendants, is_alive
@@ -56,7 +57,7 @@ def test_a_local_ray_ends_with_an_interrupted_run_which_threads_then_finish(tmp_
         process.terminate()
         code, output = ended(process, seconds=30)
     assert code == 130 and "paclab resume" in output and "SIGTERM received" not in output
-    wait_until(lambda: not any(map(is_alive, children)))
+    wait_until(lambda: not any(map(is_alive, children)), seconds=30)  # orphans would stay for 60
     assert pipeline.resume(out, ["executor=local"]).summary["attempts"][1]["found"] == 2
     assert_same_tables(out, whole)
 
@@ -69,6 +70,10 @@ def test_a_request_that_no_node_meets_fails_unless_a_node_comes_in_time():
             InputError, match=r"needs 1 CPU and 0.5 GPU.* 1 node with 0 CPU and 0 GPU.*executor.wait"
         ):
             open_executor(RayExecutor(address=cluster.address, gpus=0.5, wait=0.5), "cuda", None)
+        interrupted = threading.Event()
+        interrupted.set()
+        with pytest.raises(Stopped):
+            open_executor(RayExecutor(address=cluster.address, wait=300), "cpu", None, interrupted)
         autoscaler = threading.Timer(3, cluster.add_node, [1])
         autoscaler.start()
         with contextlib.closing(

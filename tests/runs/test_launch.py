@@ -4,6 +4,8 @@ import concurrent.futures
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -176,3 +178,17 @@ def test_a_fault_in_the_report_keeps_the_tables(reference, tmp_path, monkeypatch
     assert pipeline.sweep([*SWEEP, "tracking=none", f"out={tmp_path}"]).exit_code == 1
     assert "ZeroDivisionError" in capsys.readouterr().err
     assert_same_tables(tmp_path, reference)
+
+
+def test_scipys_blas_is_held_to_one_thread_though_a_shard_is_the_first_to_use_it():
+    program = """if True:
+        from pipeline.runs.attempt import Attempt
+        from pipeline.settings import compose
+
+        with Attempt(compose("sweep", ["learner=sgd", "tracking=none"])) as attempt:
+            attempt.load()
+            import scipy.linalg, threadpoolctl
+            print({pool["num_threads"] for pool in threadpoolctl.threadpool_info()})
+    """
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment).endswith(b"{1}\n")

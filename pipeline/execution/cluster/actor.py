@@ -10,16 +10,13 @@ from typing import Any
 import ray
 
 from kernels.backends.cuda_probe import NoGpu, working_card
+from pipeline.execution.blas import ONE_THREAD, one_blas_thread
 from pipeline.execution.cluster.store import Parcel, unpacked
 from pipeline.execution.devices import backend_of
 from pipeline.execution.executor import attempt
 from pipeline.execution.software import source_digest, versions
-from pipeline.execution.worker import one_blas_thread
 
 DATA_SETS_KEPT = 32  # with whatever they have cached, on the card too
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1"
-)
 
 
 @dataclass(frozen=True)
@@ -56,8 +53,7 @@ class Worker:
                 working_card(int(self._device.removeprefix("cuda:")))
         except NoGpu as missing:
             return Greeting("no working GPU", versions(), source_digest(), problem=str(missing))
-        with one_blas_thread():  # loads the BLAS libraries before the first shard
-            return Greeting(backend_of(self._device).describe(), versions(), source_digest())
+        return Greeting(backend_of(self._device).describe(), versions(), source_digest())
 
     def run(self, call: bytes, parcels: dict[str, Parcel]) -> bytes:
         """Each batch's arrays or traceback. Ray passes bytes much faster than many small objects."""

@@ -5,11 +5,12 @@ import concurrent.futures
 import contextlib
 import math
 import pickle
+import threading
 
 import ray
 
 from kernels.errors import InputError
-from pipeline.errors import RunError
+from pipeline.errors import RunError, Stopped
 from pipeline.execution.choice import usable_cores
 from pipeline.execution.cluster.connection import connected
 from pipeline.execution.cluster.crew import FIRST_WORKERS, Call, Crew, Member, Unfit
@@ -28,11 +29,11 @@ BATCHES_PER_CALL = 64
 class ActorPool(Executor):
     """Each worker has at most two calls: one running and one on its way."""
 
-    def __init__(self, options: RayExecutor, device: str, workload: Workload) -> None:
+    def __init__(self, options: RayExecutor, device: str, workload: Workload, stop: threading.Event) -> None:
         super().__init__()
         if options.gpus is not None and device == ("cpu" if options.gpus else "cuda"):
             raise InputError(f"device={device} contradicts executor.gpus={options.gpus:g}: leave one out.")
-        self._options = options
+        self._options, self._stop = options, stop
         self._free: list[dict[Member, None]] = [{}, {}]  # ready workers that hold no call, and one
         self._store = Store()
         self._suspects: set[str] = set()  # shards that were on a worker when it died
@@ -80,6 +81,8 @@ class ActorPool(Executor):
         self._crew = Crew(request, mixed, self._options, self._cluster)
         self._cleanup.callback(self._crew.dismiss_all)
         while not self._free[0]:
+            if self._stop.is_set():
+                raise Stopped
             self.collect(0.1)
 
     @property

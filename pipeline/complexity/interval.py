@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from kernels.binomial import clopper_pearson
 from kernels.errors import InputError
 
 
@@ -31,8 +32,8 @@ class Failures:
     def band(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
         """Clopper–Pearson limits for the failure probability at each size, one size at a time."""
         tail = (1 - confidence) / 2
-        low = _lowest_rate(self.proved, self.trials, tail)
-        high = 1 - _lowest_rate(self.trials - self.unproved, self.trials, tail)
+        low = clopper_pearson(self.proved, self.trials - self.proved, tail)[0]
+        high = clopper_pearson(self.unproved, self.trials - self.unproved, tail)[1]
         return np.maximum(low - self.level, 0) / (1 - self.level), np.minimum(high / (1 - self.level), 1)
 
 
@@ -92,7 +93,3 @@ def require_enough(trials: int, delta: float, confidence: float, level: float = 
 def _start_of_last_run(good: np.ndarray) -> np.ndarray:
     """The first index from which `good` holds to the end of its last axis."""
     return good.shape[-1] - np.logical_and.accumulate(good[..., ::-1], axis=-1).sum(axis=-1)
-
-
-def _lowest_rate(count: np.ndarray, trials: int, tail: float) -> np.ndarray:
-    return np.where(count > 0, special.betaincinv(np.maximum(count, 1), trials - count + 1, tail), 0.0)

@@ -176,9 +176,9 @@ def draw_bits(
                 a, b = _compare_two_digits(
                     ones[word], open_bits[word], digits, draw, place, trial, key0, key1
                 )
-                ones[word], open_bits[word] = _compare_two_digits(
-                    a, b, digits, draw + 1, place, trial, key0, key1
-                )
+                if draws > 1:  # not for fair bits
+                    a, b = _compare_two_digits(a, b, digits, draw + 1, place, trial, key0, key1)
+                ones[word], open_bits[word] = a, b
         if draws > EAGER_DRAWS:
             for word in range(member(), words, members()):
                 if open_bits[word] != np.uint64(0):

@@ -11,6 +11,7 @@ class Programs:
 
     The state begins at `start`. Reading x at `inputs[t, i]` makes it
     `steps[t, i, x, 0] * state + steps[t, i, x, 1]`. The label is 1 if it ends at `cut[t]` or above.
+    No factor is above 1, and no state below 0.
     States past the cut are all alike, so `cut + 1` of them describe the function.
     """
 
@@ -34,6 +35,8 @@ def weighted_votes(
     dim: int, inputs: np.ndarray, negated: np.ndarray, votes: np.ndarray, needed: np.ndarray
 ) -> Targets:
     """1 when the votes of the true literals add up to `needed`. Votes are whole and positive."""
+    order = votes.argsort(axis=1, kind="stable")  # with the small votes first, fewer states are in play
+    inputs, negated, votes = (np.take_along_axis(each, order, axis=1) for each in (inputs, negated, votes))
     steps = np.ones((*inputs.shape, 2, 2), np.int64)
     steps[..., 0, 1] = votes * negated
     steps[..., 1, 1] = votes * ~negated

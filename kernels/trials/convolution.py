@@ -52,13 +52,15 @@ def _floor(x: float) -> Index:
 @inline
 def _halve(source: Array, out: Array, lowest: int, highest: int, start: int, width: int, odd: int) -> int:
     """Adds neighbouring columns in pairs. The first stands alone if it is `odd`."""
-    halved = (width + odd + 1) >> 1
+    pairs, halved = (width - odd) >> 1, (width + odd + 1) >> 1
     for state in range(lowest, highest + 1):
-        for column in range(member(), halved, members()):
-            place = 2 * column - odd
-            left = source[state, start + max(place, 0)]
-            right = source[state, start + min(place + 1, width - 1)]
-            out[state, column] = (left if place >= 0 else 0.0) + (right if place + 1 < width else 0.0)
+        row, sums = source[state], out[state]
+        if member() == 0:  # either end may stand alone; if not, its pair overwrites it
+            sums[0], sums[halved - 1] = row[start], row[start + width - 1]
+        team_sync()
+        for pair in range(member(), pairs, members()):
+            left = np.uint64(start + odd + 2 * pair)
+            sums[np.uint64(odd + pair)] = row[left] + row[left + np.uint64(1)]
     team_sync()
     return halved
 
@@ -72,8 +74,18 @@ def _is_empty(table: Array, lowest: int, highest: int, column: int) -> bool:
 
 
 @inline
-def _moved(step: Array, bit: int, state: int, cut: int) -> int:
-    return min(step[bit, 0] * state + step[bit, 1], cut)
+def _moved(step: Array, bit: int, state: int, hopeless: int, cut: int) -> int:
+    """States from the cut up are all alike, and so are those too low to reach it any more."""
+    return min(max(step[bit, 0] * state + step[bit, 1], hopeless), cut)
+
+
+@inline
+def _mix(out: Array, row: Array, start: int, width: int, gap: int, near: float, far: float) -> None:
+    """out = near·row + far·(the row `gap` columns on), in a single pass."""
+    for column in range(member(), width + gap, members()):
+        here = row[np.uint64(start + column)] if column < width else 0.0
+        there = row[np.uint64(start + column - gap)] if column >= gap else 0.0
+        out[np.uint64(column)] = near * here + far * there
 
 
 @inline
@@ -122,7 +134,9 @@ def convolve(
             low, mean, high = fraction + low, fraction + density * (low + high), fraction + high
             side, start, width = 0, 0, 1
             lowest = min(first_state, cut)
-            highest = lowest
+            highest, hopeless = lowest, cut - 1
+            for i in range(k):
+                hopeless -= max(steps[i, 0, 1], steps[i, 1, 1])
             if member() == 0:
                 pair[0, lowest, 0] = 1.0
             for done in range(listed):
@@ -152,23 +166,31 @@ def convolve(
                 new_lowest, new_highest = lowest, highest
                 if term < k:
                     move = steps[k - 1 - term]
-                    a, b = _moved(move, 0, lowest, cut), _moved(move, 0, highest, cut)
-                    c, d = _moved(move, 1, lowest, cut), _moved(move, 1, highest, cut)
+                    hopeless += max(move[0, 1], move[1, 1])
+                    a, b = _moved(move, 0, lowest, hopeless, cut), _moved(move, 0, highest, hopeless, cut)
+                    c, d = _moved(move, 1, lowest, hopeless, cut), _moved(move, 1, highest, hopeless, cut)
                     new_lowest, new_highest = min(min(a, b), min(c, d)), max(max(a, b), max(c, d))
                 source, table = pair[side], pair[1 - side]
-                for state in range(new_lowest, new_highest + 1):
-                    for column in range(member(), grown, members()):
-                        table[state, column] = 0.0
+                is_coin = (term >= k) & (last == first + 1)
+                if is_coin:
+                    near, far = chances[first if value > 0 else last], chances[last if value > 0 else first]
+                    _mix(
+                        table[lowest], source[lowest], start, width, grown - width, share * near, share * far
+                    )
+                else:
+                    for state in range(new_lowest, new_highest + 1):
+                        for column in range(member(), grown, members()):
+                            table[state, column] = 0.0
                 least_rest, most_rest = 1.0, -1.0
                 for count in range(first, last + 1):
                     shift = _floor(np.float64(count) * stride + 0.5)
                     rest, chance = np.float64(count) * stride - np.float64(shift), share * chances[count]
                     least_rest, most_rest = min(least_rest, rest), max(most_rest, rest)
                     mean += chance * rest * step
-                    for state in range(lowest, highest + 1):
+                    for state in range(lowest, lowest if is_coin else highest + 1):
                         target = state
                         if term < k:
-                            target = _moved(steps[k - 1 - term], count, state, cut)
+                            target = _moved(steps[k - 1 - term], count, state, hopeless, cut)
                         team_sync()
                         add_shifted(table[target], shift - least, source[state], start, chance, width)
                 team_sync()

@@ -20,7 +20,7 @@ from kernels.problems.concepts import (
     Threshold,
 )
 from kernels.problems.stream import Stream
-from kernels.trials import method_of, true_error
+from kernels.trials import counting, method_of, tabulated, true_error
 from kernels.trials.scoring import errors_of
 
 PERCEPTRON = LEARNERS["perceptron"]()
@@ -168,6 +168,19 @@ def test_test_sets_are_each_trials_own_and_their_bounds_cover():
     assert errors.std() == pytest.approx(np.sqrt(exact * (1 - exact) / 4000), rel=0.15)
     for misses in (low > exact, high < exact):
         assert stats.binomtest(int(misses.sum()), 300, 0.05).pvalue > 0.001
+
+
+@pytest.mark.parametrize("dim", [13, 64, 131])
+def test_tabulated_errors_on_bits_are_those_of_the_unpacked_test_set(backend, monkeypatch, dim):
+    rng, stream = np.random.default_rng(0), stream_of(Boolean(dim=dim), Halfspace(), backend, trials=2)
+    weights, bias = rng.integers(-3, 4, (2, 11, dim)), rng.integers(-3, 4, (2, 11))
+    monkeypatch.setattr(counting, "TEST_ERRORS", 50.5)  # 202 rows, which is no whole number of fours
+    errors = brackets(stream, weights, bias, epsilon=0.25)
+    test = stream_of(Boolean(dim=dim), Halfspace(), trials=2).as_test_set().draw(0, 202)
+    wrong = (weights @ test.X.swapaxes(1, 2) + bias[..., None] >= 0) != test.y[:, None]
+    np.testing.assert_array_equal(errors[1], wrong.mean(axis=2))
+    monkeypatch.setattr(tabulated, "MAX_DIM", 0)
+    np.testing.assert_array_equal(brackets(stream, weights, bias, epsilon=0.25), errors)
 
 
 def test_a_curved_unit_is_scored_on_a_test_set(backend):

@@ -111,7 +111,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` starts us ignoring it
     os.environ.update(ONE_THREAD)
     # Imports and compilation make objects by the hundred thousand, and little garbage.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(1_000_000, 20, 20)
     try:
         code = run(sys.argv[1:])
         sys.stdout.flush()

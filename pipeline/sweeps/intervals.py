@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from kernels.binomial import clopper_pearson
 from kernels.learners import Learner
 from kernels.metrics import metric_of_scores, predictions
 from pipeline.data import Dataset
@@ -82,8 +83,7 @@ def gap_interval(metric: str, gap: float, left_out: np.ndarray, rows: int) -> tu
 def _proportion(hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The share of hits, and the ends of Clopper and Pearson's interval on Kish's effective count."""
     yes, no = np.array([weights[hits].sum(), weights[~hits].sum()]) * weights.sum() / (weights @ weights)
-    low = special.betaincinv(yes, no + 1, _TAIL) if yes else 0.0
-    return np.array([yes / (yes + no), low, special.betaincinv(yes + 1, no, 1 - _TAIL) if no else 1.0])
+    return np.array([yes / (yes + no), *clopper_pearson(yes, no, _TAIL)])
 
 
 def _from_counts(metric: str, test: Scored) -> tuple[float, float] | None:

@@ -171,11 +171,11 @@ def _stacked(parts: list[Arrays]) -> pd.DataFrame:
 def _averaged(fits: pd.DataFrame) -> pd.DataFrame:
     """A row for each setting: the mean over its fits, and the status of the one that went worst."""
     fits = fits.reindex(columns=list(dict.fromkeys([*fits.columns, *_MEASURES])))
-    worst = fits.sort_values(["setting", "status"], kind="stable").drop_duplicates("setting", keep="last")
-    records = fits.drop(columns=["status", "reason"]).groupby("setting").mean()
-    records["status"] = _STATUSES[worst["status"].to_numpy()]
-    records["reason"] = _REASONS[worst["reason"].to_numpy()]
-    records = records.replace([np.inf, -np.inf], np.nan)
-    scores = [name for name in records if name not in ("epochs", "mistakes", "status", "reason")]
-    records.loc[records["status"].isin(["diverged", "failed"]), scores] = np.nan
-    return records
+    order = np.lexsort((fits["status"], fits["setting"]))
+    worst = order[np.diff(fits["setting"].to_numpy()[order], append=-1) != 0]
+    status, reason = _STATUSES[fits["status"].to_numpy()[worst]], _REASONS[fits["reason"].to_numpy()[worst]]
+    means = fits.drop(columns=["status", "reason"]).groupby("setting").mean()
+    values = means.to_numpy(float)
+    is_void = np.isin(status, ["diverged", "failed"])[:, None] & ~means.columns.isin(["epochs", "mistakes"])
+    records = pd.DataFrame(np.where(is_void | np.isinf(values), np.nan, values), means.index, means.columns)
+    return records.assign(status=status, reason=reason)

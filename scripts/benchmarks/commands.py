@@ -9,14 +9,18 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.linear_model import SGDClassifier
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV
 
 import pipeline
 from kernels.problems import CONCEPTS, Sphere
+from pipeline.settings import compose
+from pipeline.sweeps.experiment import Sweep
 from scripts.benchmarks import trial_peers, trials
 from scripts.benchmarks.harness import Cell, Measurement, once, timed
 from scripts.benchmarks.process import BARE, fastest, paclab
@@ -83,29 +87,61 @@ def cost_of(part: str) -> Measurement:
         return Measurement(fastest(f"{line} {part}").seconds - fastest(line).seconds)
 
 
+def from_python(line: str) -> tuple[float, pd.DataFrame]:
+    """The seconds and the results of `pipeline.sweep`, once it has been called before."""
+
+    def sweep() -> pd.DataFrame:
+        with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+            return pipeline.sweep([*line.split(), f"out={folder}"]).results
+
+    return timed(sweep)
+
+
+def searched(search: Any, X: np.ndarray, y: np.ndarray, ours: pd.DataFrame) -> float:
+    """The seconds of a scikit-learn search, whose best score must not beat ours."""
+    GridSearchCV(search.estimator, {"eta0": [0.1, 1]}, n_jobs=2).fit(X[:100], y[:100])  # starts its workers
+    seconds = once(lambda: search.fit(X, y))[0]
+    best = ours.loc[ours["rank"] == 1, "score"].item()
+    assert best <= 1 - search.best_score_ + 0.3 / np.sqrt(len(y)), "a worse best score"
+    return seconds
+
+
 def against_grid_search(rows: int, inputs: int, in_process: bool) -> Measurement:
     """The peer searches every eighth step size and is scaled; each of its settings costs the same."""
     with data_file(rows, inputs) as (path, X, y):
         line = f"data.path={path} {GRID.format(16)} learner.epochs=20 data.folds=5 data.test=0 {BARE}"
-
-        def from_python() -> pd.DataFrame:
-            with contextlib.redirect_stdout(io.StringIO()):
-                return pipeline.sweep([*line.split(), f"out={tempfile.mkdtemp(dir=path.parent)}/run"]).results
-
         if in_process:
-            seconds, table = timed(from_python)
+            seconds, table = from_python(line)
         else:
             run = fastest(f"sweep {line}")
             seconds, table = run.seconds, run.results
-    rates = np.geomspace(1e-4, 0.1, 16)[4::8]
-    model = SGDClassifier("log_loss", learning_rate="constant", max_iter=20, tol=None)
-    GridSearchCV(model, {"eta0": rates}, n_jobs=2).fit(X[:100], y[:100])  # starts its workers
-    search = GridSearchCV(
-        model, {"eta0": rates, "alpha": np.geomspace(1e-6, 1e-2, 16)}, n_jobs=2, refit=False
+    model = SGDClassifier("log_loss", learning_rate="constant", eta0=1, max_iter=20, tol=None)
+    grid = {"eta0": np.geomspace(1e-4, 0.1, 16)[4::8], "alpha": np.geomspace(1e-6, 1e-2, 16)}
+    search = GridSearchCV(model, grid, n_jobs=2, refit=False)
+    return Measurement(seconds, {"GridSearchCV": 8 * searched(search, X, y, table)})
+
+
+def against_halving_search(rows: int, inputs: int) -> Measurement:
+    """Both run 4, 16 and 64 epochs, and keep a quarter. The peer has every fourth step size and is scaled."""
+    with data_file(rows, inputs) as (path, X, y):
+        line = f"data.path={path} {GRID.format(32)} learner.epochs=64 data.test=0 {BARE}"
+        (seconds, table), (grid_seconds, whole) = from_python(f"{line} search=halving"), from_python(line)
+        folds = Sweep(compose("sweep", line.split())).contests[0].repeats[0].split.folds
+    assert table.loc[table["rank"] == 1, "score"].item() <= whole["score"].min() + 0.7 / np.sqrt(rows)
+    search = HalvingGridSearchCV(
+        SGDClassifier("log_loss", learning_rate="constant", eta0=1, tol=None),
+        {"eta0": np.geomspace(1e-4, 0.1, 32)[2::4], "alpha": np.geomspace(1e-6, 1e-2, 32)},
+        factor=4,
+        resource="max_iter",
+        min_resources=4,
+        max_resources=64,
+        cv=folds,
+        refit=False,
+        return_train_score=False,
+        n_jobs=2,
     )
-    theirs = once(lambda: search.fit(X, y))[0]
-    assert table["score"].min() <= 1 - search.best_score_ + 0.3 / np.sqrt(rows), "a worse best score"
-    return Measurement(seconds, {"GridSearchCV": 8 * theirs})
+    theirs = 4 * searched(search, X, y, table)
+    return Measurement(seconds, {"HalvingGridSearchCV": theirs, "`search=grid`": grid_seconds})
 
 
 def pac_against_numpy(dim: int, count: int) -> Measurement:
@@ -158,6 +194,10 @@ def cells() -> Iterator[Cell]:
             {"fastest": (20, 20)},
             cores=2,
         )
+    for rows, inputs in ((20_000, 100), (1_000, 30)):
+        name = f"Halving 1,024 settings of 64 epochs, {rows:,} × {inputs}, `pipeline.sweep`"
+        marks = {"HalvingGridSearchCV": (1.0, 2.0), "`search=grid`": (1.0, 1.0)}
+        yield Cell(name, partial(against_halving_search, rows, inputs), marks, cores=2)
     for dim, count in ((48, 30_000), (128, 10_000)):
         name = f"`paclab pac`, perceptron on the sphere, d = {dim}, {count:,} trials of 8,192"
         yield Cell(name, partial(pac_against_numpy, dim, count), {"NumPy": (10, 20)})

@@ -40,7 +40,7 @@ def assigned_device() -> str:
 
 class Worker:
     def __init__(self) -> None:
-        gc.set_threshold(200_000)  # imports and compiling make many objects and little garbage
+        gc.set_threshold(1_000_000)  # imports and compiling make many objects and little garbage
         self._device = assigned_device()
         self._parcels: dict[str, Parcel] = {}
         self._data = functools.lru_cache(DATA_SETS_KEPT)(lambda key: key and unpacked(self._parcels[key]))

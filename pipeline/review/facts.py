@@ -2,7 +2,7 @@
 
 from pipeline.review.record import Axis, Record, problem_name
 from pipeline.review.tables import interval
-from pipeline.review.text import counted, in_words, is_number, shortened, shown
+from pipeline.review.text import counted, in_words, is_number, percent, shortened, shown
 
 MOST_DATA_SETS, MOST_NOTES = 6, 20
 _DATA_NAMES = {
@@ -30,7 +30,7 @@ def tiles(record: Record) -> list[tuple[str, str, str]]:
                 ("Failure probability δ", summary["delta"], "the share of trials that may miss it"),
             )
         ]
-        confidence = f"intervals at {100 * summary['confidence']:g}% confidence"
+        confidence = f"intervals at {percent(summary['confidence'])} confidence"
         return [*asked, ("Trials a setting", shown(results["trials"].max()), confidence), tried]
     winners = [problem["winner"] for problem in record.problems if problem["winner"]]
     if len(record.problems) > 1 or not winners:

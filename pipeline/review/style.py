@@ -37,8 +37,8 @@ _SPARE_COLOURS = ("#882255", "#999933", "#117733", "#661100", "#555555")
 _LEGEND_ROW = 0.2  # inches
 _POWER = re.compile(r"\^(-?\d+\.\d+)$")
 _STYLE = {
-    "font.family": ["DejaVu Sans", "sans-serif"],
-    "font.sans-serif": ["Verdana", "DejaVu Sans"],
+    "font.family": "sans-serif",  # each family here is looked up again for every text
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 8.5,
     "text.color": INK,
     "text.parse_math": False,  # a column called $x$ is a name, not a formula
@@ -205,5 +205,8 @@ def save(figure: Figure, stem: Path, formats: Sequence[str] = ("svg", "png")) ->
         "pdf": {"metadata": {"CreationDate": None}},
         "png": {"dpi": 200, "pil_kwargs": {"compress_level": 2}},
     }
+    for ax in figure.axes:
+        for tick in (*ax.xaxis.get_major_ticks(), *ax.yaxis.get_major_ticks()):
+            tick.label1.set_in_layout(False)  # the axis labels have fixed places, so need no measuring
     for kind in formats:
         figure.savefig(stem.with_name(f"{stem.name}.{kind}"), **options[kind])

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.review.record import Record, Row, rows_of
-from pipeline.review.text import in_words, is_number, shortened, shown
+from pipeline.review.text import in_words, is_number, percent, shortened, shown
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _pac_columns(record: Record, setting: list[Column]) -> list[Column]:
         Column("ε", "epsilon"),
         Column("δ", "delta"),
         Column("m", "m"),
-        Column(f"{100 * record.summary['confidence']:g}% interval", "m_low", _m_interval),
+        Column(f"{percent(record.summary['confidence'])} interval", "m_low", _m_interval),
         Column("trials", "trials"),
         Column("best constant's error", "constant_error", lambda row: shown(row["constant_error"], 3), True),
         Column("scoring", "scoring", lambda row: in_words(row["scoring"] or "–"), is_detail=True),

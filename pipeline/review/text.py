@@ -3,6 +3,7 @@
 import math
 import numbers
 import re
+from decimal import Decimal
 from typing import Any
 
 from pipeline.data.spelling import counted as counted
@@ -54,3 +55,8 @@ def shown(value: Any, digits: int = 4) -> str:
 def in_words(column: str) -> str:
     """A column's name for a caption: `val_auc` is "validation AUC"."""
     return " ".join(_WORDS.get(word, word) for word in column.split("_"))
+
+
+def percent(share: float | Decimal) -> str:
+    """With all its digits, so that nothing short of certainty reads as 100%."""
+    return f"{Decimal(str(share)):%}"

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from pipeline.review.terminal import show
-from pipeline.review.text import printable, shortened, shown
+from pipeline.review.text import percent, printable, shortened, shown
 from pipeline.tracking.content import description, markdown_text
 from tests.review.folders import HOSTILE, sweep_folder
 
@@ -31,6 +31,10 @@ def test_values_are_written_plainly(value, text):
 
 def test_a_number_short_of_digits_is_not_written_as_a_power():
     assert [shown(value, 2) for value in (204.3, 99.7, 12.3)] == ["204", "100", "12"]
+
+
+def test_a_confidence_short_of_certainty_is_not_written_as_100_percent():
+    assert [percent(share) for share in (0.9, 0.95, 0.9999999)] == ["90%", "95%", "99.99999%"]
 
 
 def test_long_names_keep_both_ends():

@@ -17,7 +17,7 @@ from pipeline.review.figures.parts import (
 )
 from pipeline.review.record import Axis, Record, Row, best_rows, rows_of
 from pipeline.review.style import GREY, colour_of, panels, scale, spans_decades
-from pipeline.review.text import shortened, shown
+from pipeline.review.text import percent, shortened, shown
 from pipeline.settings.tables import axes_text
 
 MOST_SERIES, MOST_INTERVALS = 8, 24
@@ -114,7 +114,7 @@ def m_against_axes(record: Record) -> Iterator[Plot]:
         levels.label_line(ax)
         name = _SIGNS.get(axis.name, axis.name)
         ax.set(xlabel=name, ylabel="sample complexity m")
-        caption = f"Points are m, and bars their {100 * record.summary['confidence']:g}% intervals."
+        caption = f"Points are m, and bars their {percent(record.summary['confidence'])} intervals."
         caption += " Curves are the fitted laws, with their bands." * any(law for *_, law in series)
         caption += " A hollow triangle is a lower limit: ε was not reached." * bool(rows["m"].isna().any())
         caption += _left_out(len(rows), record.ranked[axis.name].count())

@@ -19,7 +19,7 @@ from pipeline.review.figures.parts import (
 )
 from pipeline.review.record import Record, best_rows, problem_name, rows_of
 from pipeline.review.style import GREY, panels, scale
-from pipeline.review.text import shortened, shown
+from pipeline.review.text import percent, shortened, shown
 
 
 def _series_panels(record: Record, views: list[pd.DataFrame]) -> tuple[Figure, list[tuple[Axes, list]]]:
@@ -114,7 +114,7 @@ def failure_curves(record: Record, most: int) -> Iterator[Plot]:
         ax.set_title(shortened(f"{problem_name(problem)} ε={shown(epsilon)}".strip(), 36))
     _share_axes([ax for ax, _ in drawn], f"P({record.summary['error_name']} > ε)", (floor, 1.4), sizes)
     caption = (
-        f"The share of trials that miss ε, with a pointwise {100 * record.summary['confidence']:g}% band. "
+        f"The share of trials that miss ε, with a pointwise {percent(record.summary['confidence'])} band. "
         "A dot marks m: from there on, the share stays at or below δ. A curve ends once no trial fails."
     )
     yield Plot("failure", "Failure probability", caption, figure)

@@ -174,9 +174,9 @@ def _counts_up(numbers: np.ndarray) -> bool:
 def _likely_label(table: Table, candidates: list[int]) -> int:
     """A column that is named like a label; else the last, unless the first is much the likelier."""
     first, last = table.column(candidates[0]), table.column(candidates[-1])
-    names = [folded(table.column(at).name) for at in candidates]
-    if names[-1] in LABEL_NAMES:
+    if folded(last.name) in LABEL_NAMES:
         return candidates[-1]
+    names = [folded(table.column(at).name) for at in candidates]
     for name in LABEL_NAMES:
         if name in (names[:1] if name == "y" else names):
             return candidates[names.index(name)]

@@ -33,6 +33,8 @@ def is_missing(text: str) -> bool:
 
 def number_in(text: str, decimal: str) -> float | None:
     """The number that tidy `text` spells with this decimal mark, or None."""
+    if decimal == "." and _PLAIN.fullmatch(text):
+        return float(text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-")
     if _GROUPED[decimal].fullmatch(text):

@@ -18,6 +18,7 @@ from pipeline.data.spelling import MISSING, counted
 from pipeline.data.table import Reading, Table, row_text
 
 Types = dict[str, Any] | None  # Arrow's, by a column's position
+_QUICK_BLOCK, _ROOMY_BLOCK = 1 << 20, 1 << 22  # bytes: the first stays in the cache, but a row must fit
 _MARKS = {"point": ".", "comma": ","}
 _NULLS = sorted({*MISSING, *map(str.upper, MISSING), "NaN"})
 
@@ -68,15 +69,15 @@ class Rows:
         body = memoryview(self.content)[self.offset :]
         columns = None
         if self.delimiter != " " and not self.dialect:
-            for types in (likely, declared) if likely else (declared,):
+            for types, block in [(likely, _QUICK_BLOCK)] * bool(likely) + [(declared, _ROOMY_BLOCK)]:
                 with contextlib.suppress(pa.ArrowInvalid):
-                    columns = self._parse(body, self.delimiter, decimal, types)
+                    columns = self._parse(body, self.delimiter, decimal, types, block)
                     break
         if columns is None or _may_have_blank_rows(columns):
             tidied = self._tidied()
             if not tidied:
                 raise InputError(f"{self.source} has no rows of data.")
-            columns = self._parse(tidied, "\t", decimal, declared)
+            columns = self._parse(tidied, "\t", decimal, declared, _ROOMY_BLOCK)
         self._check_quotes(columns)
         return Table(self.source, len(columns[0]), columns, names, decimal=decimal, place=self.place)
 
@@ -100,12 +101,13 @@ class Rows:
             except csv.Error as error:
                 raise _unparsed(f"{self.source}, from line {line + 1:,},", error) from None
 
-    def _parse(self, body: Any, delimiter: str, decimal: str | None, types: Types) -> list[Any]:
+    def _parse(self, body: Any, delimiter: str, decimal: str | None, types: Types, block: int) -> list[Any]:
         return pyarrow.csv.read_csv(
             pa.py_buffer(body),
             pyarrow.csv.ReadOptions(
                 column_names=[str(position) for position in range(self.width)],
-                block_size=min(max(1 << 22, self.width << 14), 1 << 30),
+                use_threads=pa.cpu_count() > 1,
+                block_size=min(max(block, self.width << 14), 1 << 30),
             ),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=self.has_quotes),
             pyarrow.csv.ConvertOptions(

@@ -27,7 +27,10 @@ def recognises(content: bytes, source: str) -> bool:
     """By its suffix, or when most of the top lines that have features hold pairs."""
     if _SUFFIXES & set(source.lower().split(".")[1:]):
         return True
-    lines = [_tokens(line) for line in content[:65_536].splitlines()[:2000]]
+    top = content[:65_536]
+    if b":" not in top:
+        return False
+    lines = [_tokens(line) for line in top.splitlines()[:2000]]
     lines = [tokens for tokens in lines if len(tokens) > 1 or b":" in b"".join(tokens)][:20]
     paired = sum(any(_PAIR.fullmatch(token) for token in tokens[:2]) for tokens in lines)
     pairs = sum(all(b":" in token for token in tokens[1:-1]) and b"," not in tokens[-1] for tokens in lines)

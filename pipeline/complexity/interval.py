@@ -85,7 +85,7 @@ def require_enough(trials: int, delta: float, confidence: float, level: float = 
     least = least_trials(delta, confidence, level)
     if trials < least:
         raise InputError(
-            f"{trials:,} trials can never certify pac.delta={delta:g} at pac.confidence={confidence:g}: "
+            f"{trials:,} trials can never certify pac.delta={delta} at pac.confidence={confidence}: "
             f"that needs a run with pac.trials={least} or more, or else a larger pac.delta."
         )
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from pipeline.complexity.interval import rate_crossing
 from pipeline.complexity.record import Record, fails
+from pipeline.review.text import percent
 from pipeline.settings.study import Setting
 from pipeline.settings.tables import axes_text
 
@@ -180,7 +181,7 @@ def _bands(fit: Fit, variable: np.ndarray, confidence: float) -> dict[str, Any]:
 
 def _sentence(law: dict[str, Any], series: list[Point], confidence: float) -> str:
     power = f"m ∝ {growth_text(law | {'preferred': 'power'})}"
-    power += f" ({100 * confidence:g}% interval {law['exponent_low']:.2f} to {law['exponent_high']:.2f})"
+    power += f" ({percent(confidence)} interval {law['exponent_low']:.2f} to {law['exponent_high']:.2f})"
     line = f"m = {law['slope']:,.1f} {growth_text(law | {'preferred': 'logarithm'})}"
     line += f" {'−' if law['intercept'] < 0 else '+'} {abs(law['intercept']):,.0f}"
     line += f" (slope {law['slope_low']:,.1f} to {law['slope_high']:,.1f})"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from kernels.lanes import TILE
 from kernels.trials import estimate_seconds
 from pipeline.complexity.grid import may_interpolate
 from pipeline.complexity.options import PacOptions
@@ -22,7 +23,6 @@ from pipeline.theory.mistake_bounds import Geometry, mistake_bound
 GROUP_LEARNERS = 16
 GROUP_SCORES = 20_000_000  # errors held at once, unless one setting alone has more
 SHARD_SCORES = 1_000_000
-VECTOR = 16
 SHARD_SECONDS = (0.1, 1.5)
 SHARDS = (64, 200_000)  # in a stage: the number aimed at, and the most
 
@@ -89,8 +89,8 @@ class Stage:
         seconds = max(np.clip(self.seconds / SHARDS[0], *SHARD_SECONDS), self.seconds / SHARDS[1])
         most = min(seconds / group.trial_seconds, SHARD_SCORES / (len(group.jobs) * len(group.sizes)))
         width = math.ceil(self._trials / math.ceil(self._trials / max(most, 1)))
-        if width > VECTOR // 4:  # a CPU runs this many trials side by side, for the price of one
-            width = VECTOR * math.ceil(width / VECTOR)
+        if width > TILE // 4:  # a CPU runs this many trials side by side, for the price of one
+            width = TILE * math.ceil(width / TILE)
         source, settings = group.jobs[0].source, [job.setting for job in group.jobs]
         return [
             TrialShard(

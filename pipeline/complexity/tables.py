@@ -31,7 +31,7 @@ def curve(record: Record) -> Columns:
     quantiles = np.array([np.sort(row)[places] for row in errors], float).T
     with np.errstate(invalid="ignore"):
         mean = errors.mean(axis=1, dtype=float)
-        sem = np.array([row.std(ddof=1, dtype=float) for row in errors]) / math.sqrt(trials)
+        sem = np.array([row.std(dtype=float) for row in errors]) / np.sqrt(trials - 1)  # NaN for one trial
     statistics = [np.where(np.isfinite(values), values, np.nan) for values in (mean, sem, *quantiles)]
     diverged = 1 - np.array([np.isfinite(row).mean() for row in errors])
     tallies = (

@@ -1,6 +1,7 @@
 """A study's answer and its caveats, in sentences."""
 
 import re
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from pipeline.complexity.interval import Interval, least_trials
 from pipeline.complexity.laws import fits_poorly, growth_text
 from pipeline.complexity.options import PacOptions, Question
 from pipeline.complexity.record import Record, fails
+from pipeline.review.text import counted, percent
 from pipeline.settings.study import Study
 from pipeline.settings.tables import axes_text
 from pipeline.theory.case import Case
@@ -50,7 +52,9 @@ def _why_not_reached(record: Record, pac: PacOptions, question: Question, answer
     if record.trials < least:
         return f"With the uncertainty of its test sets, certifying takes pac.trials={least} or more."
     if (diverged := (record.error[-1] == float("inf")).mean()) > delta:
-        return f"Training diverged in {diverged:.0%} of the trials at the largest size: lower learner.lr."
+        return (
+            f"Training diverged in {100 * diverged:.3g}% of the trials at the largest size: lower learner.lr."
+        )
     if answer.low < top:
         unproved = fails(record.error_range[1][-1], epsilon).mean()
         if unproved > delta and record.error_low is not None:
@@ -109,7 +113,7 @@ def answer(study: Study, results: pd.DataFrame, laws: pd.DataFrame, error: str) 
     certified = results[results["status"] == "certified"]
     rows = _first_question(results, certified)
     epsilon, delta = rows["epsilon"].iloc[0], rows["delta"].iloc[0]
-    goal = f"{error} at most {epsilon:g} with probability {100 * (1 - delta):.10g}%"
+    goal = f"{error} at most {epsilon:g} with probability {percent(1 - Decimal(str(delta)))}"
     if certified.empty:
         return _none_reached(rows, goal)
     if len(study.problems) == 1:
@@ -130,16 +134,13 @@ def _none_reached(rows: pd.DataFrame, goal: str) -> str:
         return "Every setting failed, so there is no answer."
     who = f"{rows['label'].iloc[0]} is not" if len(rows) == 1 else f"None of the {len(rows):,} settings is"
     top = scored["m_top"].max()
-    return f"{who} certified to reach {goal} within {top:,} example{'s' * bool(top != 1)}."
+    return f"{who} certified to reach {goal} within {counted(top, 'example')}."
 
 
 def _needs(row: Any, confidence: float) -> str:
-    bracket = (
-        f"more than {row['m_low']:,}, at most {row['m_high']:,}"
-        if row["m_low"]
-        else f"at most {row['m_high']:,}"
-    )
-    return f"{row['m']:,} example{'s' * bool(row['m'] != 1)} ({100 * confidence:g}% interval: {bracket})"
+    floor = f"more than {row['m_low']:,}, " if row["m_low"] else ""
+    bracket = f"{floor}at most {row['m_high']:,}"
+    return f"{counted(row['m'], 'example')} ({percent(confidence)} interval: {bracket})"
 
 
 def _one_problem(rows: pd.DataFrame, goal: str, confidence: float) -> str:
@@ -176,9 +177,8 @@ def _many_problems(study: Study, rows: pd.DataFrame, goal: str) -> str:
             clauses.append(f"{who} is not certified")
             continue
         span = ends[0] if len(ends) == 1 else f"from {ends[0]} to {ends[-1]}"
-        gap = f", and is not certified on {problems - len(ends):,} of {problems:,} problems" * (
-            len(ends) < problems
-        )
+        missing = problems - len(ends)
+        gap = f", and is not certified on {missing:,} of {problems:,} problems" if missing else ""
         clauses.append(f"{who}{' at its best' * (len(own) > problems)} needs {span} examples{gap}")
     rest = [f"the results have {len(clauses) - MAX_CLAUSES:,} more"] * (len(clauses) > MAX_CLAUSES)
     return f"For {goal}, {'; '.join(clauses[:MAX_CLAUSES] + rest)}."

@@ -2,9 +2,9 @@
 
 from pipeline.complexity import reanalyse
 from pipeline.complexity.experiment import PacStudy
-from pipeline.execution.runner import local_runner
 from pipeline.runs.folder import RunFolder
 from pipeline.settings import amended, compose, study_from
+from tests.execution.shards import local_runner
 
 LEAST_SQUARES = "learner=least_squares learner.bias=false data=gaussian concept=linear"
 

@@ -41,9 +41,25 @@ def test_tables_describe_the_stored_errors(tmp_path):
     errors, curves = Record.load(folder, 0, "shared").error.astype(float), folder.table("curves")
     assert curves["m"].tolist() == [3, 30, 300]
     np.testing.assert_allclose(curves["error_mean"], errors.mean(axis=1))
+    np.testing.assert_allclose(curves["error_sem"], errors.std(axis=1, ddof=1) / np.sqrt(300))
     np.testing.assert_allclose(curves["error_q95"], np.quantile(errors, 0.95, axis=1, method="inverted_cdf"))
     assert folder.table("failure_rates")["failures"].tolist() == (errors > 0.1).sum(axis=1).tolist()
     assert (curves["mistakes_mean"] < curves["mistakes_max"]).all()
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_trial_has_no_standard_error(tmp_path):
+    curves = run(tmp_path, f"{SPHERE} pac.trials=1 pac.delta=0.99 pac.sizes=3,30").table("curves")
+    assert curves["error_sem"].isna().all()
+    assert (curves["error_mean"] == curves["error_q50"]).all()
+
+
+def test_a_confidence_near_one_keeps_its_digits(tmp_path):
+    answer = run(tmp_path, f"{SPHERE} pac.sizes=3,3000 pac.confidence=0.9999999 pac.delta=0.07").summary[
+        "answer"
+    ]
+    assert "with probability 93%" in answer
+    assert "(99.99999% interval" in answer
 
 
 def test_tables_do_not_depend_on_workers_or_shards(tmp_path, monkeypatch):

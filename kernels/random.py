@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from kernels.portable import Real, inline, log, sqrt
+from kernels.portable import Index, Real, inline, log, sqrt
 
 Word = Any  # an np.uint64
-Index = Any  # an np.int64
 Key = tuple[Word, Word]
 
 LOW_HALF = 0xFFFFFFFF

@@ -44,6 +44,7 @@ from kernels.online.rows import dot
 from kernels.online.steps import (
     add_example,
     descend,
+    is_wrong,
     keep_weights,
     multiply,
     rate_after,
@@ -89,7 +90,7 @@ def _judge_one(w: Array, x: Array, label: Real, dim: int, numbers: Array) -> tup
     cost = real(0)
     if TRACKS_LOSS:
         cost = loss(score, label)
-    return (score >= numbers[CUT]) != (label == real(1)), coefficient(score, label, numbers[MARGIN]), cost
+    return is_wrong(score, label, numbers[CUT]), coefficient(score, label, numbers[MARGIN]), cost
 
 
 @inline
@@ -156,7 +157,7 @@ def _sum_gradients(
         for row in range(member(), rows, members()):
             score, label = scratch[row], y[np.uint64(first + row)]
             scratch[row] = coefficient(score, label, margin)
-            mistakes += 1 if (score >= cut) != (label == real(1)) else 0
+            mistakes += 1 if is_wrong(score, label, cut) else 0
             updates += 1 if scratch[row] != real(0) else 0
         team_sync()
         for row in range(rows):

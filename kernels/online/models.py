@@ -118,7 +118,7 @@ class Models:
         self._last_rows: tuple[Array, Array] | None = None
         self._kernels: dict[Any, Any] = {}
         self.tallies = xp.zeros((self.count, layout.TALLIES), np.int64)
-        self.losses = xp.zeros(self.count, np.float64)
+        self.losses = xp.zeros(self.count, np.float64)  # summed while learning, with `track_loss`
 
     def _start_winnow(self, theta: np.ndarray, form: np.ndarray) -> None:
         """Every weight is 1, so a pair of them cancels."""
@@ -233,8 +233,3 @@ class Models:
     @property
     def updates(self) -> np.ndarray:
         return self.backend.to_host(self.tallies[:, layout.UPDATES].copy())
-
-    @property
-    def loss(self) -> np.ndarray:
-        """The sum of the losses met while learning, where `track_loss` was set."""
-        return self.backend.to_host(self.losses.copy())

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from kernels.portable import Array, Real, inline, member, members, primitive, real, team_sum
-from kernels.random import Index
+from kernels.portable import Array, Index, Real, inline, member, members, primitive, real, team_sum
 
 WORD = 64
 CACHE_LINE = 64

@@ -50,6 +50,12 @@ def score_of(w: Array, x: Array, dim: int) -> Real:
 
 
 @inline
+def is_wrong(score: Real, label: Real, cut: Real) -> bool:
+    """Whether a lone unit predicts the other class."""
+    return (score >= cut) != (label == real(1))
+
+
+@inline
 def add_example(w: Array, fade: Real, x: Array, amount: Real, dim: int, choices: Array) -> None:
     """w = fade·w + amount·x, and the bias gains `amount`. Learners that take bits never fade."""
     if BITS:

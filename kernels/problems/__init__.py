@@ -3,7 +3,7 @@
 from kernels.problems.concepts import CONCEPTS, Concept
 from kernels.problems.distributions import Boolean, Distribution, Gaussian, Rows, Source, Sphere
 from kernels.problems.problem import cannot_represent, check_problem, density_of, task_of
-from kernels.problems.stream import Sample, draw_sample
+from kernels.problems.sample import Sample, draw_sample
 
 __all__ = [
     "CONCEPTS",

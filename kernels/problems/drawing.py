@@ -76,10 +76,15 @@ def _redraw(x: Array, example: int, trial: int, attempt: int, key0: Word, key1: 
 
 
 @inline
+def to_unit_length(squares: Real) -> Real:
+    return real(1) / sqrt(squares + real(1e-35))
+
+
+@inline
 def _shrinkage(x: Array, dim: int) -> Real:
     factor = real(1)
     if ON_SPHERE:
-        factor = real(1) / sqrt(dot(x, x, dim) + real(1e-35))
+        factor = to_unit_length(dot(x, x, dim))
     return factor
 
 

@@ -5,18 +5,18 @@ import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from kernels.backends.base import Backend
-from kernels.backends.cpu import CPU
+from kernels.learners import saved_units
 from kernels.online.rows import WORD, aligned, words_for
 from kernels.portable import Array
 from kernels.problems import drawing, labelling
-from kernels.problems.concepts import Concept, Parity
+from kernels.problems.concepts import Concept
 from kernels.problems.distributions import TICKETS, Boolean, Gaussian, Rows, Source, Sphere
-from kernels.problems.problem import check_problem, density_of, draw_targets, margin_of, task_of
+from kernels.problems.problem import density_of, draw_targets, margin_of, task_of
 from kernels.random import Purpose, key_for
 
 SLAB_ROWS = 64
@@ -63,8 +63,8 @@ class Stream:
         self.shuffle_key = key_for(seed, stream, Purpose.SHUFFLE)
         self.input_key = key_for(seed, stream, Purpose.INPUTS)
         self._test_key = key_for(seed, stream, Purpose.TEST_INPUTS)
-        self._is_clean = False
         self.label_key = key_for(seed, stream, Purpose.LABELS)
+        self._is_clean = False
         self._buffers: dict[str, Array] = {}
 
     def draw(self, first: int, rows: int) -> Block:
@@ -102,7 +102,7 @@ class Stream:
         return test
 
     def _score_buffer(self, rows: int) -> Array:
-        return self._buffer("scores", (self.count, rows, self.task.classes if self.task.classes > 2 else 1))
+        return self._buffer("scores", (self.count, rows, saved_units(self.task.classes)))
 
     def _labels(self, scores: Array, first: int) -> Array:
         assert self.concept is not None
@@ -233,39 +233,3 @@ class Stream:
             )
         X, y = population.on(self.backend, self.real)
         return Block(self, y.take(indices), floats=X.take(indices, axis=0))
-
-
-class Target(NamedTuple):
-    """The clean target's scores are weights·x + bias."""
-
-    weights: np.ndarray  # [units, d]
-    bias: np.ndarray  # [units]
-
-
-class Sample(NamedTuple):
-    X: np.ndarray
-    y: np.ndarray
-    classes: int
-    target: Target | None  # None for a parity or a data set
-
-
-def draw_sample(
-    distribution: Source,
-    concept: Concept | None,
-    seed: int,
-    rows: int,
-    trial: int = 0,
-    backend: Backend = CPU,
-    stream: int = 0,
-) -> Sample:
-    """The first `rows` examples of one trial, in float64."""
-    concept = concept and concept.loaded()
-    check_problem(distribution, concept)
-    trials = range(trial, trial + 1)
-    source = Stream(distribution, concept, trials, seed=seed, stream=stream, real=np.float64, backend=backend)
-    block = source.draw(0, rows)
-    target = None
-    if source.targets is not None and not isinstance(concept, Parity):
-        target = Target(source.targets.weights[0], source.targets.bias[0])
-    X, y = (backend.to_host(array[0]) for array in (block.X, block.y))
-    return Sample(X, y, source.task.classes, target)

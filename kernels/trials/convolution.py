@@ -13,6 +13,7 @@ import numpy as np
 from kernels.online.rows import add_shifted, aligned
 from kernels.portable import (
     Array,
+    Index,
     absolute,
     inline,
     member,
@@ -25,7 +26,6 @@ from kernels.portable import (
 )
 from kernels.problems.problem import density_of
 from kernels.problems.stream import Stream
-from kernels.random import Index
 from kernels.trials.terms import (
     LATER_BITS,
     REPEATS,

@@ -35,6 +35,7 @@ from kernels.problems.stream import Stream
 ON_SPHERE = False
 NODES = 64
 NEGLIGIBLE = 50.0  # where S is below exp(−NEGLIGIBLE/2)
+NEARLY_PARALLEL = 0.9999  # a cosine past which its angle loses digits
 FAR = 1e6  # a distance beyond every example
 
 
@@ -126,7 +127,10 @@ def halfspace_errors(stream: Stream, weights: Array, bias: Array, cut: float) ->
     length, target_length = xp.sqrt(inner(weights, weights)), norm(target)
     is_constant = length == 0
     with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
-        between = xp.where(is_constant, np.pi / 2, angle(weights + is_constant[..., None], target))
+        cosine = xp.where(is_constant, 0, inner(weights, target) / length / target_length)
+        between, (trial, model) = xp.arccos(cosine), xp.nonzero(xp.abs(cosine) > NEARLY_PARALLEL)
+        if len(trial):
+            between[trial, model] = angle(weights[trial, model], target[trial, 0])
         b = xp.where(is_constant, xp.where(bias >= cut, -FAR, FAR), xp.clip((cut - bias) / length, -FAR, FAR))
     a = -target_bias / target_length
     if not margin and not bool(a.any()) and not bool(bias.any()) and cut < 1e-20:

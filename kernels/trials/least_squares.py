@@ -32,7 +32,7 @@ def lay_out(count: int, X: Array, y: Array, units: int, out: Array) -> None:
                 rows[row, dim + 1 + unit] = 1.0 if labels[row] == np.float64(unit) else 0.0
 
 
-class LeastSquares:
+class RunningFits:
     """The fits of one stream's trials. Their moments are the sums of (x, 1)ᵀ(x, 1, targets)."""
 
     def __init__(self, stream: Stream, block_rows: int) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 
 from kernels.backends.base import Backend
 from kernels.backends.cpu import CPU
+from kernels.lanes import TILE
 from kernels.learners.base import Learner
 from kernels.learners.least_squares import LeastSquares
 from kernels.learners.perceptron import Perceptron
 from kernels.problems.concepts import Concept
-from kernels.problems.distributions import Boolean, Rows, Source, Sphere
+from kernels.problems.distributions import Rows, Source, Sphere
 from kernels.problems.problem import space_of, task_of
 from kernels.problems.stream import Stream
 from kernels.separation import separable_prefixes, signed_points
@@ -45,7 +46,7 @@ def _training_of(learner: Learner, distribution: Source, concept: Concept | None
 def _batches(trials: range, most: int) -> Iterator[slice]:
     """As few as possible, of even size, in whole vectors where they are large enough."""
     size = math.ceil(len(trials) / math.ceil(len(trials) / most))
-    size += -size % 16 if size > 8 else 0
+    size += -size % TILE if size > TILE // 2 else 0
     return (slice(first, first + size) for first in range(0, len(trials), size))
 
 
@@ -117,14 +118,10 @@ def _describe_targets(result: Trials, batch: slice, stream: Stream) -> None:
     distribution, targets = stream.distribution, stream.targets
     if isinstance(distribution, Rows):
         result.radius[batch] = np.sqrt(distribution.squared_norms.max())
+    elif isinstance(distribution, Sphere):
+        result.radius[batch] = 1
     else:
-        result.radius[batch] = (
-            1
-            if isinstance(distribution, Sphere)
-            else stream.dim**0.5
-            if isinstance(distribution, Boolean)
-            else np.inf
-        )
+        result.radius[batch] = stream.dim**0.5 if stream.has_bits else np.inf
     if targets is not None:
         with np.errstate(over="ignore", invalid="ignore"):
             result.target_norm[batch] = np.linalg.norm(targets.weights[:, 0], axis=1)

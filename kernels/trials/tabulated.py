@@ -10,6 +10,7 @@ import numpy as np
 from kernels.backends.base import Backend
 from kernels.lanes import LANES, Layout, add_to, lanewise, load
 from kernels.online.rows import aligned
+from kernels.online.steps import is_wrong
 from kernels.portable import Array, Real, inline, kernel, thread, threads
 from kernels.problems.stream import Block
 from kernels.random import Word
@@ -19,7 +20,7 @@ MAX_DIM = 1024  # past this the tables leave the cache, and a matrix product is 
 
 @lanewise
 def wrong_side(score: Real, label: float, cut: float) -> Real:
-    return 1.0 if (score >= cut) != (label == 1.0) else 0.0
+    return 1.0 if is_wrong(score, label, cut) else 0.0
 
 
 @inline

@@ -3,8 +3,7 @@
 import numpy as np
 
 from kernels.online.rows import dot
-from kernels.portable import Array, inline, member, members, primitive, sqrt, team_sum, team_sync
-from kernels.random import Index
+from kernels.portable import Array, Index, inline, member, members, primitive, sqrt, team_sum, team_sync
 
 FINEST_BITS = 50
 FINEST = 2.0**FINEST_BITS  # a model's norm, in whole units

@@ -13,7 +13,7 @@ from kernels.portable import Array
 from kernels.problems.stream import MOST_ROWS, Block, Stream
 from kernels.random import uniforms
 from kernels.trials.cholesky import PANEL
-from kernels.trials.least_squares import LeastSquares
+from kernels.trials.least_squares import RunningFits
 
 BLOCK_BYTES = {"cpu": 2**21, "cuda": 2**29}  # of all the trials' examples at a time
 LEAST_BLOCK_ROWS = 64
@@ -68,7 +68,7 @@ def in_one_pass(stream: Stream, learners: dict[int, Learner], sizes: Sequence[in
 
 def in_closed_form(stream: Stream, learners: dict[int, Learner], sizes: Sequence[int]) -> Iterator[Snapshot]:
     block_rows = max(_block_rows(stream, 8 * (2 * stream.dim + TILE)), PANEL)
-    for fits in LeastSquares(stream, block_rows).fits(list(learners.values()), sizes):
+    for fits in RunningFits(stream, block_rows).fits(list(learners.values()), sizes):
         for index, rows in zip(learners, fits, strict=True):
             yield Snapshot(index, rows[:, :, :-1], rows[:, :, -1])
 

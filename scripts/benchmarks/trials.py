@@ -14,7 +14,7 @@ from kernels.problems import CONCEPTS, Boolean, Concept, Distribution, Gaussian,
 from kernels.problems.problem import draw_targets
 from kernels.trials import run_trials
 from scripts.benchmarks import trial_peers
-from scripts.benchmarks.harness import Cell, Measurement, once, timed
+from scripts.benchmarks.harness import Cell, Measurement, timed
 
 SIZES = 19
 
@@ -53,9 +53,8 @@ def measure(
     if learner.name == "least_squares":
         peers = {"NumPy": timed(lambda: trial_peers.numpy_least_squares(work))}
     else:
-        peers = {
-            "NumPy": once(lambda: trial_peers.numpy_online(work, learner.name, learner.bias, learner.lr))
-        }
+        rule = learner.name, learner.bias, learner.lr
+        peers = {"NumPy": timed(lambda: trial_peers.numpy_online(work, *rule), enough=1)}
     if with_jax:
         peers["JAX"] = timed(trial_peers.jax_online(work, learner.name, learner.bias), repeats=1)
     for _, errors in peers.values():

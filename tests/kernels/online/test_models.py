@@ -107,7 +107,7 @@ def test_every_rule_matches_the_textbook_loop(backend, name, settings, inputs, c
             models.end_pass()
         expected = textbook.train(learner, X, y, classes, orders, row_weights)
         assert_same(models, expected)
-        assert models.loss[0] == pytest.approx(rows * sum(expected.losses))
+        assert backend.to_host(models.losses)[0] == pytest.approx(rows * sum(expected.losses))
 
 
 def test_a_list_of_learners_trains_one_model_each_and_can_drop_some(backend):

@@ -63,6 +63,10 @@ def test_the_known_values(backend):
     assert error_at(Gaussian(dim=10), 0.3, -0.2, 0.8, backend) == pytest.approx(0.26067, abs=5e-6)
     assert error_at(Sphere(dim=10), 0.3, -0.2, 0.8, backend) == pytest.approx(0.53745, abs=5e-6)
     assert error_at(Sphere(dim=10), 0, 0, np.cos(1), backend) == pytest.approx(1 / np.pi, abs=1e-14)
+    for cosine in (1 - 2.0**-50, 2.0**-50 - 1):
+        assert error_at(Sphere(dim=10), 0, 0, cosine, backend) == pytest.approx(
+            np.arccos(cosine) / np.pi, abs=1e-14
+        )
 
 
 @pytest.mark.parametrize("cosine", [-0.95, 0, 0.6, 0.99999])

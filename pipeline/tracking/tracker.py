@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import threading
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from kernels.errors import InputError
@@ -23,6 +24,37 @@ if TYPE_CHECKING:
 STEP_SECONDS = 45.0  # the longest that one step of an upload may take, unless it asks for more
 KILLED_SECONDS = 6.0
 
+_spares: list["subprocess.Popen[str]"] = []
+
+
+def _spawned() -> "subprocess.Popen[str]":
+    """In its own session it outlives Ctrl-C and a killed driver, long enough to mark the run KILLED."""
+    return subprocess.Popen(
+        python_module("pipeline.tracking.worker"),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        env=mlflow_environment(),
+        text=True,
+        start_new_session=True,
+    )
+
+
+@contextlib.contextmanager
+def started_early() -> Iterator[None]:
+    """Lets MLflow load before the settings are known. The block's first Tracker takes the process over."""
+    _spares.append(_spawned())
+    try:
+        yield
+    finally:
+        _end_spares()
+
+
+def _end_spares() -> None:
+    while _spares:
+        with _spares.pop() as unused:
+            unused.kill()
+
 
 class Tracker:
     """Starts the MLflow process at once, so that its imports overlap the run's own.
@@ -37,19 +69,11 @@ class Tracker:
         self._process: subprocess.Popen[str] | None = None
         self._events: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         if not isinstance(options, MlflowTracking):
+            _end_spares()
             return
         self._wanted = {"uri": options.uri, "experiment": options.experiment, "children": options.children}
         self._store = printable(without_password(str(options.uri)))
-        # In its own session it outlives Ctrl-C and a killed driver, long enough to mark the run KILLED.
-        self._process = subprocess.Popen(
-            python_module("pipeline.tracking.worker"),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=mlflow_environment(),
-            text=True,
-            start_new_session=True,
-        )
+        self._process = _spares.pop() if _spares else _spawned()
         threading.Thread(target=self._listen, args=(self._process,), daemon=True).start()
         self._ask()
 

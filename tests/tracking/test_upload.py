@@ -11,10 +11,11 @@ import pytest
 from kernels.errors import InputError
 from pipeline.review.record import Record
 from pipeline.runs.folder import RunFolder
-from pipeline.tracking import Tracker, content, store
+from pipeline.tracking import Tracker, content, started_early, store
 from pipeline.tracking.children import NewRun, can_insert, create, insert
 from pipeline.tracking.environment import mlflow_environment
 from pipeline.tracking.options import MlflowTracking, NoTracking
+from pipeline.tracking.tracker import _spares
 from pipeline.tracking.ui import serve
 from tests.review.folders import HOSTILE, sweep_folder
 from tests.runs.commands import ended, started
@@ -160,6 +161,19 @@ def test_a_password_with_a_slash_is_neither_saved_nor_printed(tmp_path):
     said = send(folder, f"postgresql+psycopg2://ann:sec/ret@127.0.0.1:{free_port()}/runs")
     for text in (" ".join(said), (folder.path / "tracking.json").read_text()):
         assert "ann:***@" in text and "sec/ret" not in text
+
+
+def test_a_process_started_early_serves_the_first_tracker_or_is_ended(sent):
+    with started_early():
+        (unused,) = _spares
+        with Tracker(NoTracking()):
+            assert unused.poll() is not None
+    with started_early():
+        (early,) = _spares
+        with Tracker(MlflowTracking(uri=sent[1])) as tracker:
+            assert tracker._process is early
+            tracker.start(sent[0])
+            assert tracker.finish("FINISHED") == []
 
 
 def test_no_tracking_leaves_no_trace(tmp_path):

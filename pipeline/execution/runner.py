@@ -1,10 +1,8 @@
 """Finishes a stage's shards on an executor: the journal, retries and the early stop."""
 
 import collections
-import contextlib
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from pipeline.errors import RunError, Stopped
@@ -12,7 +10,6 @@ from pipeline.execution.executor import Batch, Executor, Outcome
 from pipeline.execution.journal import Journal
 from pipeline.execution.progress import Progress
 from pipeline.execution.shard import Arrays, Failure, Shard
-from pipeline.execution.threads import Threads
 from pipeline.execution.worker import batches
 
 ATTEMPTS = 3  # for a shard that raises
@@ -124,13 +121,3 @@ class ShardRunner:
         }
         progress.advance(shard)
         return []
-
-
-@contextlib.contextmanager
-def local_runner(folder: Path, workers: int = 1) -> Iterator[ShardRunner]:
-    """A runner on CPU threads, for running an experiment outside `launch`."""
-    with (
-        contextlib.closing(Threads(["cpu"] * workers)) as executor,
-        contextlib.closing(Journal(folder / "journal.bin")) as journal,
-    ):
-        yield ShardRunner(executor, journal)

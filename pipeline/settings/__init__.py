@@ -34,4 +34,4 @@ def amended(config: dict[str, Any], overrides: Sequence[str], allowed: Sequence[
         return config
     from pipeline.settings.composition import amended_config
 
-    return study_from(amended_config(config, overrides, allowed)).config
+    return amended_config(config, overrides, allowed)

@@ -80,14 +80,7 @@ class Branch:
         """Every key, defaults included, in the form that `parse` reads."""
         values = {name: key.default for name, key in keys_of(self.options).items()}
         values |= self.fixed | self.axes | self.references
-        return {
-            name: asdict(value)
-            if isinstance(value, Interval)
-            else list(value)
-            if isinstance(value, tuple)
-            else value
-            for name, value in values.items()
-        }
+        return {name: _plain(value) for name, value in values.items()}
 
     @property
     def size(self) -> float:
@@ -118,8 +111,22 @@ class Branch:
         instance.check()
         return instance
 
+    def spans(self, values: Mapping[str, Any]) -> bool:
+        """Whether these `axis_values` can be those of one of its instances."""
+        for name, dotted in self.shown.items():
+            axis = self.axes.get(name, (self.fixed.get(name, getattr(self.options, name)),))
+            if isinstance(axis, tuple) and name not in self.references and values.get(dotted) not in axis:
+                return False
+        return True
+
     def axis_values(self, instance: Options) -> dict[str, Any]:
         return {dotted: getattr(instance, name) for name, dotted in self.shown.items()}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Interval):
+        return asdict(value)
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _cleaned(dotted: str, key: Key, value: Any) -> Any:

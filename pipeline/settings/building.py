@@ -1,7 +1,8 @@
 """From a plain config to a typed, checked Study. Needs no Hydra, so a saved run opens quickly."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from kernels.errors import InputError
@@ -63,7 +64,7 @@ def study_from(config: Mapping[str, Any]) -> Study:
         problems=problems,
         learners=branches["learner"],
         automatic=automatic,
-        settings=list(grid_settings(problems, branches["learner"], dtypes)) if is_grid else [],
+        settings=_grid_settings(problems, branches["learner"], dtypes) if is_grid else [],
         seeds=seeds,
         dtypes=dtypes,
         search=built["search"],
@@ -127,15 +128,10 @@ def setting_at(
     return Setting(index, problem, axes, learner, dtype)
 
 
-def grid_settings(
-    problems: Sequence[Problem], learners: Sequence[Branch], dtypes: Sequence[str], start: int = 0
-) -> Iterator[Setting]:
-    points = (
-        (problem, branch, point, dtype)
-        for problem in problems
-        for branch in learners
-        for dtype in dtypes
+def _grid_settings(problems: list[Problem], learners: list[Branch], dtypes: Sequence[str]) -> list[Setting]:
+    indices = itertools.count()
+    return [
+        setting_at(next(indices), problem, branch, point, dtype, dtypes)
+        for problem, branch, dtype in itertools.product(problems, learners, dtypes)
         for point in branch.grid()
-    )
-    for index, (problem, branch, point, dtype) in enumerate(points, start):
-        yield setting_at(index, problem, branch, point, dtype, dtypes)
+    ]

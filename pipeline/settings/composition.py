@@ -34,7 +34,10 @@ def composed_config(
         choices["experiment"] = title
     tree = recipes.read(config_name, choices)
     if "experiment" in tree:
-        raise InputError(f"experiment/{title}.yaml must start with the line `# @package _global_`.")
+        raise InputError(
+            f"experiment/{title}.yaml must start with the line `# @package _global_`, "
+            "with no byte-order mark before it."
+        )
     declared = tree.pop("kind", kind)
     if kind not in (declared, "doctor"):
         raise InputError(f"experiment={title or config_name} is run with `paclab {declared}`, not {kind}.")

@@ -13,11 +13,11 @@ from kernels.metrics import HIGHER_IS_BETTER, has_probabilities
 from pipeline import data
 from pipeline.data import Dataset, Preparation
 from pipeline.data.options import DataOptions
-from pipeline.settings.axes import Branch, Interval
+from pipeline.settings.axes import Axis, Branch, Interval
 from pipeline.settings.study import Problem, Setting, Study
+from pipeline.sweeps.options import CLASS_METRICS, NUMBER_METRICS
 from pipeline.sweeps.splits import Form, Splits
 
-_REGRESSION_METRICS = ("mse", "r2")
 # On fewer rows than this, one validation split is too noisy to choose among the automatic settings.
 _CROSS_VALIDATE_BELOW = 10_000
 
@@ -51,11 +51,12 @@ class Contest:
         ]
         classes = repeats[0].dataset.classes
         metric = study.search.metric or ("error" if classes else "mse")
-        if (metric in _REGRESSION_METRICS) == bool(classes):
-            fitting = "error, balanced_accuracy, log_loss, auc or f1" if classes else "mse or r2"
+        *fitting, last = CLASS_METRICS if classes else NUMBER_METRICS
+        if metric not in (*fitting, last):
             target = "classes" if classes else "a number"
             raise InputError(
-                f"search.metric={metric} does not suit a target that is {target}: use {fitting}."
+                f"search.metric={metric} does not suit a target that is {target}: "
+                f"use {', '.join(fitting)} or {last}."
             )
         has_validation = len(repeats[0].rows(0)[1]) > 0
         ranked_on = "cross-validation" if folds > 1 else "validation" if has_validation else "training"
@@ -64,6 +65,11 @@ class Contest:
     @property
     def folds(self) -> int:
         return self.repeats[0].folds
+
+    @property
+    def all_folds(self) -> list[tuple[int, int]]:
+        """Each (repeat, fold)."""
+        return [(repeat, fold) for repeat in range(len(self.repeats)) for fold in range(self.folds)]
 
     @property
     def sign(self) -> int:
@@ -94,16 +100,11 @@ class Contest:
 
     def check(self, branch: Branch) -> None:
         """Raises InputError unless the branch can run here. Long axes are tried at one value."""
-        corners = Branch(
-            branch.group,
-            branch.options,
-            branch.fixed,
-            {
-                name: (axis.high,) if isinstance(axis, Interval) else axis if len(axis) < 10 else axis[-1:]
-                for name, axis in branch.axes.items()
-            },
-            branch.references,
-        )
+        short: dict[str, Axis] = {
+            name: (axis.high,) if isinstance(axis, Interval) else axis if len(axis) < 10 else axis[-1:]
+            for name, axis in branch.axes.items()
+        }
+        corners = dataclasses.replace(branch, axes=short)
         scope = {"data": self.problem.data, "concept": self.problem.concept}
         learners = [self._resolved(corners.build(point, scope)) for point in corners.grid()]
         if self.metric == "log_loss" and not any(map(has_probabilities, learners)):

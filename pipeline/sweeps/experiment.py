@@ -22,9 +22,10 @@ from pipeline.settings.study import Setting, Study
 from pipeline.sweeps import halving, sampling, winner, wording
 from pipeline.sweeps.contest import Contest
 from pipeline.sweeps.options import MAX_SETTINGS, Halving, Random, Tpe
+from pipeline.sweeps.planning import by_problem, planned
 from pipeline.sweeps.ranking import best_first, can_win
 from pipeline.sweeps.splits import forget_prepared
-from pipeline.sweeps.trainer import Trainer, all_folds, by_problem, planned
+from pipeline.sweeps.trainer import Trainer
 from pipeline.sweeps.training import TrainingShard
 from pipeline.theory import comparison, descent
 
@@ -57,7 +58,7 @@ class Sweep:
         keys = "".join(splits.key for contest in self.contests for splits in contest.repeats)
         only_file = self.contests[0].repeats[0].file if len(files) == 1 else None
         self.data_hash = only_file.hash if only_file else hashlib.sha256(keys.encode()).hexdigest()
-        datasets = files.values() or [self.contests[0].repeats[0].dataset][: len(self.contests) == 1]
+        datasets = [self.contests[0].repeats[0].dataset] if len(self.contests) == 1 else files.values()
         self.notes = list(dict.fromkeys(note for dataset in datasets for note in dataset.notes))
 
     def _suitable(self, contest: Contest) -> list[Branch]:
@@ -77,11 +78,8 @@ class Sweep:
         """All that a search other than TPE will try; for TPE, a sample that stands for its cost."""
         study, search = self.study, self.study.search
         is_finite = all(branch.size < np.inf for branch in study.learners)
-        trials = (
-            search.trials
-            if isinstance(search, Random) and not (isinstance(search, Halving) and is_finite)
-            else 0
-        )
+        halves_a_grid = isinstance(search, Halving) and is_finite
+        trials = search.trials if isinstance(search, Random) and not halves_a_grid else 0
         copies = len(study.problems) * len(study.dtypes)
         if not trials:
             check_grid_size(study.learners, copies)
@@ -90,7 +88,7 @@ class Sweep:
                 f"search.trials makes {trials * copies:,} settings, past the limit of {MAX_SETTINGS:,}."
             )
         count = trials or math.fsum(branch.size for branch in study.learners)
-        fits = count * len(study.dtypes) * sum(len(all_folds(contest)) for contest in self.contests)
+        fits = count * len(study.dtypes) * sum(len(contest.all_folds) for contest in self.contests)
         if MAX_FITS < fits < np.inf:
             raise InputError(
                 f"Settings, seeds and folds make {fits:,.0f} fits, past the limit of {MAX_FITS:,}: use fewer."
@@ -158,7 +156,7 @@ class Sweep:
         wanted = [(fit[0], 0, fit[1]) for fit in final_fits if fit]
         for contest, own in zip(self.contests, finalists, strict=True):
             if len(own) > 1 and contest.ranked_on != "training":
-                wanted += [(setting, repeat, fold) for setting in own for repeat, fold in all_folds(contest)]
+                wanted += [(setting, repeat, fold) for setting in own for repeat, fold in contest.all_folds]
         trainer.ensure_models("finalists", wanted)
 
         problems: list[dict[str, Any]] = []
@@ -231,8 +229,11 @@ def _continuous_axes(branches: Sequence[Branch]) -> dict[str, bool]:
 
 
 def _headline(metric: str, winners: Sequence[Any], results: pd.DataFrame) -> dict[str, float]:
-    headline = {"settings": len(results), "diverged": int((results["status"] == "diverged").sum())}
+    headline: dict[str, float] = {
+        "settings": len(results),
+        "diverged": int((results["status"] == "diverged").sum()),
+    }
     if len(winners) == 1 and winners[0]:
         headline[f"best_{metric}"] = winners[0]["score"]
         headline |= {f"test_{name}": value for name, value in winners[0]["test"].items()}
-    return dict(headline)
+    return headline

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from pipeline.settings.study import Setting
+from pipeline.sweeps.planning import epochs_in
 from pipeline.sweeps.ranking import best_first
 from pipeline.sweeps.trainer import Trainer
-from pipeline.sweeps.training import epochs_in
 
 _ROUNDS = 3  # with the default factor of 4, each costs a sixteenth of the full grid
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from kernels.options import Options, option
 
 MAX_SETTINGS = 1_000_000
-METRICS = ("error", "balanced_accuracy", "log_loss", "auc", "f1", "mse", "r2")
+CLASS_METRICS = ("error", "balanced_accuracy", "log_loss", "auc", "f1")
+NUMBER_METRICS = ("mse", "r2")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Search(Options):
     metric: str | None = option(
-        None, "What settings are ranked by. Automatic: `error`, or `mse` for a number.", choices=METRICS
+        None,
+        "What settings are ranked by. Automatic: `error`, or `mse` for a number.",
+        choices=CLASS_METRICS + NUMBER_METRICS,
     )
 
 

@@ -10,9 +10,9 @@ from kernels.fit import REASONS, STATUSES
 from pipeline.execution.shard import Arrays, Failure, Runner
 from pipeline.settings.study import Setting
 from pipeline.sweeps.contest import Contest
-from pipeline.sweeps.training import CURVES, TrainingShard, plan
+from pipeline.sweeps.planning import plan, planned
+from pipeline.sweeps.training import CURVES, TrainingShard
 
-_KEPT_BYTES = 64 << 20  # weights kept from one stage, which spares retraining the finalists
 _STATUSES = np.array([*STATUSES, "failed"])
 _REASONS = np.array([*REASONS, "error"])
 _MEASURES = (
@@ -34,29 +34,6 @@ class Weights:
 
     weights: np.ndarray
     bias: np.ndarray
-
-
-def all_folds(contest: Contest) -> list[tuple[int, int]]:
-    return [(repeat, fold) for repeat in range(len(contest.repeats)) for fold in range(contest.folds)]
-
-
-def by_problem(settings: Sequence[Setting]) -> dict[int, list[Setting]]:
-    groups: dict[int, list[Setting]] = {}
-    for setting in settings:
-        groups.setdefault(setting.problem.index, []).append(setting)
-    return groups
-
-
-def planned(
-    contests: Sequence[Contest], settings: Sequence[Setting], share_of_epochs: float = 1
-) -> list[TrainingShard]:
-    groups = [(contests[problem], own) for problem, own in by_problem(settings).items()]
-    fits = sum(len(own) * len(all_folds(contest)) for contest, own in groups)
-    return [
-        shard
-        for contest, own in groups
-        for shard in plan(contest, own, all_folds(contest), share_of_epochs, _KEPT_BYTES / fits)
-    ]
 
 
 class Trainer:
@@ -96,7 +73,7 @@ class Trainer:
         self.records = pd.concat([self.records, records]).sort_index() if len(self.records) else records
         if curves:
             table = _stacked(curves)
-            is_repeated = any(len(all_folds(contest)) > 1 for contest in self.contests)
+            is_repeated = any(len(contest.all_folds) > 1 for contest in self.contests)
             self._curves.append(
                 table.groupby(["setting", "epoch"], as_index=False).mean() if is_repeated else table
             )

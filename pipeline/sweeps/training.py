@@ -1,24 +1,18 @@
-"""A sweep's shard: a batch of models trained and scored on one fold. And how settings become shards."""
+"""A sweep's shard: a batch of models trained and scored on one fold."""
 
-import hashlib
 import itertools
-import math
-import operator
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from kernels.backends.base import Backend
-from kernels.fit import STATUSES, Examples, Fit, batch_key, batch_width, estimate_seconds, fit
-from kernels.lanes import TILE
-from kernels.learners import Learner, saved_units
+from kernels.fit import STATUSES, Fit, batch_key, fit
+from kernels.learners import Learner
 from kernels.metrics import HIGHER_IS_BETTER, evaluate
 from pipeline.data.target import Target
 from pipeline.execution.shard import Arrays, Shard
-from pipeline.settings.study import Setting
-from pipeline.sweeps.contest import Contest
 from pipeline.sweeps.splits import Form, Splits
 
 CURVES = {
@@ -27,8 +21,6 @@ CURVES = {
     "val_loss": "curve_val_loss",
     "val_error": "curve_val_error",
 }
-_SHORTEST_SHARD_SECONDS = 0.05
-_SPLITTING_OVERHEAD = 1.08  # how much more work narrower shards may cost, for the sake of more cores
 
 
 def merit_order(score: np.ndarray, log_loss: np.ndarray, loss: np.ndarray) -> np.ndarray:
@@ -151,82 +143,3 @@ def _curve_points(fitted: Fit, own: slice) -> Arrays:
     for name, values in curves.items():
         points[f"point_{name}"] = np.where(np.isfinite(values), values, np.nan)[measured]
     return points
-
-
-def epochs_in(learner: Learner, share: float) -> int:
-    """The whole epochs that a share of the learner's budget buys."""
-    return max(1, round(learner.epochs * share))
-
-
-def plan(
-    contest: Contest,
-    settings: Sequence[Setting],
-    folds: Sequence[tuple[int, int]],
-    share_of_epochs: float,
-    kept_bytes: float,
-) -> Iterator[TrainingShard]:
-    """Shards for `settings` on each (repeat, fold). Nothing here depends on the workers, so no result does.
-
-    A shard returns its best model, and as many more as fit in `kept_bytes` for each of its settings.
-    """
-    groups: dict[tuple[Form, str, int | None, Hashable], list[Setting]] = {}
-    for setting in settings:
-        learner = setting.learner
-        stop_after = epochs_in(learner, share_of_epochs) if share_of_epochs < 1 else None
-        key = (contest.form(learner), setting.dtype, stop_after, batch_key(learner))
-        groups.setdefault(key, []).append(setting)
-    batches: list[dict[str, Any]] = []
-    for (form, dtype, stop_after, _), group in groups.items():
-        examples = contest.training_examples(group[0].learner)
-        model_bytes = 8 * examples.X.shape[1] * saved_units(contest.classes)
-        group.sort(key=operator.attrgetter("learner.epochs"))
-        width = _width([setting.learner for setting in group], examples, share_of_epochs, len(folds))
-        for start in range(0, len(group), width):
-            members = group[start : start + width]
-            learners = tuple(setting.learner for setting in members)
-            batches.append(
-                {
-                    "settings": tuple(setting.index for setting in members),
-                    "learners": learners,
-                    "digest": _digest(learners),
-                    "form": form,
-                    "dtype": dtype,
-                    "stop_after": stop_after,
-                    "models_kept": max(1, int(len(members) * min(1, kept_bytes / max(model_bytes, 1)))),
-                    "seconds": estimate_seconds(learners, examples) * share_of_epochs,
-                }
-            )
-    for repeat, fold in folds:
-        splits = contest.repeats[repeat]
-        for batch in batches:
-            yield TrainingShard(data=splits.key, fold=fold, seed=splits.seed, metric=contest.metric, **batch)
-
-
-def _digest(learners: Sequence[Learner]) -> str:
-    values = [(learner.name, *vars(learner).values()) for learner in learners]
-    return hashlib.sha256(repr(values).encode()).hexdigest()
-
-
-def _width(learners: list[Learner], examples: Examples, share_of_epochs: float, folds: int) -> int:
-    """Models for each shard: as few as keeps the kernels efficient, so that many cores can share a sweep."""
-
-    def seconds(width: int) -> float:
-        return estimate_seconds(learners[-width:], examples) * share_of_epochs
-
-    shards = math.ceil(len(learners) / batch_width(learners[-1], examples))
-    width = _even_width(len(learners), shards)
-    budget = _SPLITTING_OVERHEAD * seconds(width) / width
-    while width > 1:
-        half = _even_width(len(learners), 2 * shards)
-        # A lone shard would leave every other core idle, which is worth more overhead to avoid.
-        allowed = budget * (1.25 if shards * folds == 1 else 1)
-        if half == width or seconds(half) < _SHORTEST_SHARD_SECONDS or seconds(half) / half > allowed:
-            break
-        shards, width = 2 * shards, half
-    return width
-
-
-def _even_width(models: int, shards: int) -> int:
-    """Rounded up to whole vector registers, unless the shards are narrower than one."""
-    width = math.ceil(models / shards)
-    return min(models, TILE * math.ceil(width / TILE)) if width > TILE else width

@@ -13,26 +13,24 @@ from pipeline import model
 from pipeline.data import Dataset, Preparation
 from pipeline.runs.folder import RunFolder
 from pipeline.settings.study import Setting
-from pipeline.settings.tables import label
 from pipeline.sweeps import intervals
 from pipeline.sweeps.contest import Contest
 from pipeline.sweeps.intervals import Scored
+from pipeline.sweeps.options import CLASS_METRICS, NUMBER_METRICS
 from pipeline.sweeps.splits import REFIT
-from pipeline.sweeps.trainer import Trainer, Weights, all_folds
+from pipeline.sweeps.trainer import Trainer, Weights
 
 RUNNERS_UP = 5
 _LARGEST_WEIGHTS = 20
 _RESIDUALS = 1000
-_CLASS_METRICS = ("error", "balanced_accuracy", "log_loss", "auc", "f1")
 
 
 def final_fit(contest: Contest, winner: Setting, epochs: float) -> tuple[Setting, int]:
     """The setting and fold of the model that is handed over: refitted, after cross-validation."""
     if contest.folds == 1:
         return winner, 0
-    if (
-        winner.learner.patience
-    ):  # no validation rows are left to watch, so it runs as long as the folds gained
+    if winner.learner.patience:
+        # No validation rows are left to watch, so it runs for as long as the folds gained.
         gained = max(1, round(epochs - winner.learner.patience))
         winner = replace(winner, learner=winner.learner.replaced(patience=0, epochs=gained))
     return winner, REFIT
@@ -45,7 +43,7 @@ def _scored(setting: Setting, fitted: Weights, examples: Examples, rows: np.ndar
 
 def gaps(contest: Contest, finalists: Sequence[Setting], trainer: Trainer) -> pd.DataFrame:
     """How much worse each runner-up is than the winner, with an interval paired on the validation rows."""
-    folds = all_folds(contest)
+    folds = contest.all_folds
     parts: dict[int, list[Scored]] = {setting.index: [] for setting in finalists}
     for repeat, fold in folds:
         splits = contest.repeats[repeat]
@@ -83,7 +81,6 @@ def crown(
     record: dict[str, Any] = {
         "setting": winner.index,
         "learner": winner.learner.name,
-        "label": label(winner),
         "model": path,
         "largest_weights": _largest_weights(fitted, preparation, dataset),
         "test": {},
@@ -94,7 +91,7 @@ def crown(
     }
     if len(test_rows):
         test = _scored(winner, fitted, preparation.examples(dataset, test_rows), test_rows)
-        values = {name: test.metric(name) for name in (_CLASS_METRICS if test.classes else ("mse", "r2"))}
+        values = {name: test.metric(name) for name in (CLASS_METRICS if test.classes else NUMBER_METRICS)}
         record["test"] = {name: float(value) for name, value in values.items() if np.isfinite(value)}
         if contest.metric in record["test"]:
             record["test_interval"] = intervals.test_interval(contest.metric, test, dataset)

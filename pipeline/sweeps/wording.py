@@ -6,18 +6,14 @@ from typing import Any
 import pandas as pd
 
 from kernels.options import keys_of
+from pipeline.review.text import counted, in_words
 from pipeline.settings.axes import Branch, Interval
 from pipeline.settings.study import Setting
 from pipeline.settings.tables import axes_text, value_text
 from pipeline.sweeps.contest import Contest
 
-_METRIC_NAMES = {"auc": "AUC", "f1": "F1", "mse": "MSE", "r2": "R²"}
 _MOST_WINNERS_NAMED = 4
 _INTERVAL_EDGE = 0.03
-
-
-def metric_name(metric: str) -> str:
-    return _METRIC_NAMES.get(metric, metric.replace("_", " "))
 
 
 def answer(
@@ -25,7 +21,7 @@ def answer(
 ) -> str:
     if len(contests) > 1:
         named = [
-            f"{winner['label']} ({contest.ranked_on} {metric_name(contest.metric)} {winner['score']:.4g})"
+            f"{winner['label']} ({contest.ranked_on} {in_words(contest.metric)} {winner['score']:.4g})"
             if winner
             else f"none for {axes_text(contest.problem.axes)}"
             for contest, winner in zip(contests, winners, strict=True)
@@ -33,12 +29,12 @@ def answer(
         more = f"; and {len(named) - _MOST_WINNERS_NAMED:,} more" if len(named) > _MOST_WINNERS_NAMED else ""
         listed = "; ".join(named[:_MOST_WINNERS_NAMED])
         return f"The winners of the {len(contests):,} problems are {listed}{more}."
-    contest, winner, metric = contests[0], winners[0], metric_name(contests[0].metric)
+    contest, winner, metric = contests[0], winners[0], in_words(contests[0].metric)
     if winner is None:
         return f"There is no winner: {_why_no_winner(results, metric)}."
     opening = f"The best of {len(results):,} settings is" if len(results) > 1 else "The one setting is"
     text = f"{opening} {winner['label']}, with {contest.ranked_on} {metric} {winner['score']:.4g}."
-    rows = f"{winner['test_rows']:,} test row{'s' * (winner['test_rows'] != 1)}"
+    rows = counted(winner["test_rows"], "test row")
     if contest.metric in winner["test"]:
         interval = winner["test_interval"]
         text += f" On {rows} its {metric} is {winner['test'][contest.metric]:.4g}"
@@ -71,28 +67,23 @@ def caveats(
 def _edges(tied: Sequence[Setting], branches: Sequence[Branch]) -> Iterator[str]:
     """Where the best value is at an end of its axis, no other does as well, and the key allows more."""
     winner, learner = tied[0], tied[0].learner
-    for branch in branches:
-        is_own = type(learner) is branch.options and all(
-            value in (None, "auto", getattr(learner, name)) for name, value in branch.fixed.items()
-        )
-        for name, axis in branch.axes.items() if is_own else ():
-            value, limits = winner.axes[f"learner.{name}"], keys_of(branch.options)[name].limits
-            if isinstance(value, bool) or not isinstance(value, int | float):
-                continue
-            if isinstance(axis, Interval):
-                is_low, is_high = value <= axis.at(_INTERVAL_EDGE), value >= axis.at(1 - _INTERVAL_EDGE)
-            else:
-                numbers = [each for each in axis if each is not None]
-                is_low, is_high = value == min(numbers), value == max(numbers)
-            as_good = {each.axes.get(f"learner.{name}") for each in tied if each.learner.name == learner.name}
-            if is_low != is_high and as_good == {value} and value not in (limits.low, limits.high):
-                end, further = ("low", "smaller") if is_low else ("high", "larger")
-                yield (
-                    f"the best learner.{name}, {value_text(value)}, is at the {end} edge of its range: "
-                    f"try {further} values."
-                )
-        if is_own:
-            return
+    branch = next(branch for branch in branches if branch.spans(winner.axes))
+    for name, axis in branch.axes.items():
+        value, limits = winner.axes[f"learner.{name}"], keys_of(branch.options)[name].limits
+        if isinstance(value, bool) or not isinstance(value, int | float):
+            continue
+        if isinstance(axis, Interval):
+            is_low, is_high = value <= axis.at(_INTERVAL_EDGE), value >= axis.at(1 - _INTERVAL_EDGE)
+        else:
+            numbers = [each for each in axis if each is not None]
+            is_low, is_high = value == min(numbers), value == max(numbers)
+        as_good = {each.axes.get(f"learner.{name}") for each in tied if each.learner.name == learner.name}
+        if is_low != is_high and as_good == {value} and value not in (limits.low, limits.high):
+            end, further = ("low", "smaller") if is_low else ("high", "larger")
+            yield (
+                f"the best learner.{name}, {value_text(value)}, is at the {end} edge of its range: "
+                f"try {further} values."
+            )
 
 
 def _ties(ranked: pd.DataFrame) -> Iterator[str]:
@@ -117,7 +108,7 @@ def run_caveats(contests: Sequence[Contest], results: pd.DataFrame) -> list[str]
     if unscored.any():
         learners = ", ".join(results.loc[unscored, "learner"].unique())
         notes.append(
-            f"{unscored.sum():,} settings of {learners} have no {metric_name(contests[0].metric)}, "
+            f"{unscored.sum():,} settings of {learners} have no {in_words(contests[0].metric)}, "
             "and rank below those that do."
         )
     return notes

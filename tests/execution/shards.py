@@ -1,5 +1,6 @@
 """Shards that do next to nothing, and fail, hang or die on request."""
 
+import contextlib
 import os
 import signal
 import time
@@ -8,7 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pipeline.execution.journal import Journal
+from pipeline.execution.runner import ShardRunner
 from pipeline.execution.shard import Shard
+from pipeline.execution.threads import Threads
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,3 +65,13 @@ def squares(log, count, faulty=(), **fields):
 
 def values(results):
     return [result["square"].item() if isinstance(result, dict) else None for result in results]
+
+
+@contextlib.contextmanager
+def local_runner(folder, workers=1):
+    """A runner on CPU threads, for running an experiment outside `launch`."""
+    with (
+        contextlib.closing(Threads(["cpu"] * workers)) as executor,
+        contextlib.closing(Journal(folder / "journal.bin")) as journal,
+    ):
+        yield ShardRunner(executor, journal)

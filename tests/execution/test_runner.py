@@ -7,9 +7,9 @@ import pytest
 from pipeline.errors import RunError
 from pipeline.execution import progress
 from pipeline.execution.journal import Journal
-from pipeline.execution.runner import ATTEMPTS, PROBES, ShardRunner, local_runner
+from pipeline.execution.runner import ATTEMPTS, PROBES, ShardRunner
 from pipeline.execution.threads import Threads
-from tests.execution.shards import squares, values
+from tests.execution.shards import local_runner, squares, values
 
 
 def run(folder, shards, workers=2):

@@ -149,7 +149,8 @@ def test_the_saved_config_rebuilds_the_study():
 
 def test_amending_changes_only_what_is_allowed():
     config = study("learner=sgd executor=ray").config
-    assert amended(config, ["executor=local", "executor.workers=3"], ["executor"])["executor"]["workers"] == 3
+    changed = study_from(amended(config, ["executor=local", "executor.workers=3"], ["executor"]))
+    assert (changed.executor.name, changed.executor.workers) == ("local", 3)
     with pytest.raises(InputError, match="cannot change"):
         amended(config, ["learner.lr=1"], ["executor"])
 
@@ -159,6 +160,8 @@ def test_a_password_is_used_and_never_saved(uri, monkeypatch):
     first = compose("sweep", [f"tracking.uri={uri}"])
     assert first.tracking.uri == uri
     assert "s3c" not in repr(first.config) + repr(first.command)
+    resumed = study_from(amended(first.config, [f"tracking.uri={uri}"], ["tracking"]))
+    assert (resumed.tracking.uri, resumed.config) == (uri, first.config)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
     assert study_from(first.config).tracking.uri == uri
 

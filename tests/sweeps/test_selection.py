@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegressionCV, Ridge, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import pipeline
 from kernels.errors import InputError
 from pipeline.settings import compose
 from pipeline.sweeps.experiment import Sweep
@@ -129,6 +130,18 @@ def test_an_edge_is_named_only_where_the_range_could_go_further(sweep):
     notes = " ".join(sweep(f"{text}1e-6,1e-5,1e-4").summary["notes"])
     assert "learner.lr, 0.0001, is at the high edge" in notes and "learner.l2" not in notes
     assert "edge" not in " ".join(sweep(f"{text}1e-6,1e-2,10").summary["notes"])
+
+
+def test_an_edge_is_that_of_the_winners_own_entry_in_a_recipe(tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment/two.yaml").write_text(
+        "# @package _global_\nlearners:\n"
+        "  - {name: sgd, lr: [1e-9, 1e-8]}\n"
+        "  - {name: sgd, optimizer: momentum, lr: [1e-6, 1e-5]}\n"
+    )
+    line = "experiment=two concept=linear data.samples=300 tracking=none report.enabled=false"
+    notes = pipeline.sweep([*line.split(), f"out={tmp_path}/run"], [tmp_path]).summary["notes"]
+    assert "learner.lr, 1e-05, is at the high edge" in " ".join(notes)
 
 
 def test_the_gap_to_a_runner_up_has_the_paired_t_intervals_width(sweep, saved):

@@ -12,6 +12,7 @@ from pipeline.execution.choice import usable_cores
 from pipeline.execution.cluster.actor import differences, last_line, new_worker
 from pipeline.execution.cluster.connection import connected
 from pipeline.execution.options import RayExecutor
+from pipeline.review.text import counted
 
 CHECK_SECONDS = 120
 SLIVER = 0.001  # of a GPU: enough to be assigned one
@@ -52,7 +53,7 @@ def _offer(node: Node) -> str:
 
 def inventory(nodes: list[Node]) -> str:
     kinds = collections.Counter(map(_offer, nodes))
-    return "; ".join(f"{count} node{'s' * (count > 1)} with {offer}" for offer, count in kinds.items())
+    return "; ".join(f"{counted(count, 'node')} with {offer}" for offer, count in kinds.items())
 
 
 @dataclass(frozen=True)

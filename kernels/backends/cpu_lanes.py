@@ -152,7 +152,8 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
         address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INDEX, INDEX, INDEX])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [address, INDEX(0), INDEX(3), INDEX(1)])  # a read, kept in all caches, of data
+        # A read of data, into the second-level cache, which keeps more fetches going than the first.
+        builder.call(hint, [address, INDEX(0), INDEX(2), INDEX(1)])
 
     return types.void(array, types.intp), generate
 

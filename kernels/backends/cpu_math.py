@@ -3,6 +3,7 @@
 Each is within a few units in the last place, in float32 and in float64.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -30,14 +31,20 @@ def reinterpret(_: Any, value: Any, kind: Any) -> Any:
 
 @intrinsic
 def horner(_: Any, x: Any, coefficients: Any) -> Any:
-    """A polynomial, highest power first, as straight-line code: a loop would stop the vectoriser."""
+    """A polynomial, highest power first, as straight-line code: a loop would stop the vectoriser.
+
+    It goes by pairs of terms, in powers of x², which halves the chain of results that wait for each other.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total, *rest = cgutils.unpack_tuple(builder, arguments[1])
-        for coefficient in rest:
-            total = builder.fmul(total, arguments[0], flags=["contract"])
-            total = builder.fadd(total, coefficient, flags=["contract"])
-        return total
+        def times_plus(a: Any, b: Any, c: Any) -> Any:
+            return builder.fadd(builder.fmul(a, b, flags=["contract"]), c, flags=["contract"])
+
+        x, terms = arguments[0], cgutils.unpack_tuple(builder, arguments[1])
+        odd = len(terms) % 2
+        pairs = [times_plus(a, x, b) for a, b in zip(terms[odd::2], terms[odd + 1 :: 2], strict=True)]
+        square = builder.fmul(x, x)
+        return functools.reduce(lambda total, pair: times_plus(total, square, pair), terms[:odd] + pairs)
 
     return coefficients.dtype(coefficients.dtype, coefficients), generate
 
@@ -65,8 +72,17 @@ def _layout(x: Any) -> tuple[Any, Any, int, int]:
     return real, np.int32 if x == types.float32 else np.int64, np.finfo(real).nmant, np.finfo(real).maxexp - 1
 
 
-def _atanh_series(real: Any, terms: int) -> tuple[Any, ...]:
-    return tuple(real(2 / (2 * n + 1)) for n in reversed(range(terms)))
+def _economised(real: Any, series: list[float], terms: int, low: float, high: float) -> tuple[Any, ...]:
+    """So many terms for `horner`, with the rest of the series folded into them as Chebyshev's method does."""
+    powers = np.polynomial.Polynomial
+    rest = powers([0.0] * terms + series[terms:]).convert((low, high), np.polynomial.Chebyshev)
+    folded = powers(series[:terms]) + rest.truncate(terms).convert(kind=powers)
+    return tuple(map(real, folded.coef[::-1]))
+
+
+def _atanh_series(real: Any, terms: int, largest: float) -> tuple[Any, ...]:
+    """2·atanh(r)/r in powers of r², up to the `largest` r."""
+    return _economised(real, [2 / (2 * n + 1) for n in range(24)], terms, 0, largest**2)
 
 
 def _exp_parts(x: Any) -> Any:
@@ -76,7 +92,8 @@ def _exp_parts(x: Any) -> Any:
 @overload(_exp_parts, jit_options=_EXACT)
 def _split_exp(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature on both functions
     real, integer, mantissa, bias = _layout(x)
-    taylor = tuple(real(1 / math.factorial(n)) for n in range(7 if x == types.float32 else 13, 0, -1))
+    taylor, reach = [1 / math.factorial(n) for n in range(1, 20)], math.log(2) / 2
+    series = _economised(real, taylor, 6 if x == types.float32 else 11, -reach, reach)
     limit = real(math.floor((bias - 1) * math.log(2)))
     # Adding this rounds to a whole number, and leaves it, biased, in the lowest bits.
     rounder = real(1.5 * 2.0**mantissa + bias)
@@ -90,7 +107,7 @@ def _split_exp(x):  # type: ignore[no-untyped-def]  # Numba wants the same signa
         return (
             reinterpret(integer(reinterpret(shifted, integer) << mantissa), real),
             rest,
-            horner(rest, taylor),
+            horner(rest, series),
         )
 
     return parts
@@ -121,7 +138,7 @@ def _expm1(x):  # type: ignore[no-untyped-def]
 @overload(log, jit_options=_EXACT)
 def _log(x):  # type: ignore[no-untyped-def]
     real, integer, mantissa, _ = _layout(x)
-    series = _atanh_series(real, 5 if x == types.float32 else 11)
+    series = _atanh_series(real, 4 if x == types.float32 else 8, 3 - math.sqrt(8))
     root_half = real(math.sqrt(0.5)).view(integer)
 
     def polynomial(x):  # type: ignore[no-untyped-def]
@@ -137,7 +154,7 @@ def _log(x):  # type: ignore[no-untyped-def]
 @overload(log1p, jit_options=_EXACT)
 def _log1p(x):  # type: ignore[no-untyped-def]
     real = _layout(x)[0]
-    series = _atanh_series(real, 7 if x == types.float32 else 17)
+    series = _atanh_series(real, 5 if x == types.float32 else 11, 1 / 3)
 
     def polynomial(x):  # type: ignore[no-untyped-def]
         ratio = x / (x + real(2))

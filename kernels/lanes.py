@@ -6,6 +6,7 @@ added, subtracted and multiplied, also with scalars. Anything else goes in a `@l
 """
 
 import contextlib
+import math
 import platform
 import types
 from collections.abc import Iterator
@@ -85,10 +86,13 @@ def subnormals_flushed(backend: Backend) -> Iterator[None]:
         swap(0, before)
 
 
-def _aligned_zeros(rows: int, columns: int, kind: np.dtype) -> np.ndarray:
-    memory = np.zeros(rows * columns + VECTOR_BYTES, kind)
-    start = -memory.ctypes.data % VECTOR_BYTES // kind.itemsize
-    return memory[start : start + rows * columns].reshape(rows, columns)
+def aligned(xp: Any, shape: tuple[int, ...], dtype: Any, make: str = "empty") -> Array:
+    """An array that starts on a cache line, as a GPU's always do. `make` is "empty" or "zeros"."""
+    if xp is not np:
+        return getattr(xp, make)(shape, dtype)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = getattr(np, make)(size + VECTOR_BYTES, np.uint8)
+    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % VECTOR_BYTES)
 
 
 @dataclass(frozen=True)
@@ -136,13 +140,11 @@ class Layout:
         # Rows an odd number of cache lines apart spread over all of the cache's sets.
         vectors = self.columns // self.lanes
         pitch = (vectors | 1 if vectors > 2 else vectors) * self.lanes
-        return _aligned_zeros(rows, pitch, kind)
+        return aligned(np, (rows, pitch), kind, "zeros")
 
     def row_block(self, rows: int, inputs: int) -> Array:
         """Zeros, in rows of at least `inputs` numbers that are a whole number of vectors."""
-        if self.lanes == 1:
-            return self.backend.xp.zeros((rows, inputs), self.real)
-        return _aligned_zeros(rows, inputs + -inputs % self.lanes, np.dtype(self.real))
+        return aligned(self.backend.xp, (rows, inputs + -inputs % self.lanes), self.real, "zeros")
 
     def per_model(self, table: np.ndarray, dtype: Any = None) -> Array:
         """A host table [rows, models] as a matrix. Spare lanes copy the last model, and behave no worse."""

@@ -19,14 +19,14 @@ from kernels.products import ADD, FADE_AND_ADD
 _FEATURES = vars(config)["CPU_FEATURES"] or binding.get_host_cpu_features().flatten()
 # A tile's sums must stay in registers, of which AVX-512 has four times AVX2's or NEON's bytes.
 HAS_WIDE_REGISTERS = platform.machine() in ("x86_64", "AMD64") and "+avx512f" in _FEATURES
-TALL, SHORT = (8, 2) if HAS_WIDE_REGISTERS else (6, 2)
+TALL = 8 if HAS_WIDE_REGISTERS else 6
 
 
 @intrinsic(prefer_literal=True)
 def _tile(
     _: Any, out: Any, left: Any, right: Any, fade: Any, mode: Any, top: Any, k: Any, height: Any, span: Any
 ) -> Any:
-    """`height` rows from `top`, and `span` vectors from `k`. Rows past the end repeat the last one."""
+    """`height` rows from `top`, and `span` vectors from `k`. One row past the end repeats the last."""
     if not isinstance(height, types.IntegerLiteral) or not isinstance(span, types.IntegerLiteral):
         return None
 
@@ -50,7 +50,7 @@ def _tile(
         row_count, depth = cgutils.unpack_tuple(builder, arrays[1].shape)
         last = builder.sub(row_count, index(1))
         rows = [builder.add(first_row, index(i)) for i in range(height.literal_value)]
-        rows = [builder.select(builder.icmp_signed("<", row, last), row, last) for row in rows]
+        rows[-1] = builder.select(builder.icmp_signed("<", rows[-1], last), rows[-1], last)
         slots = [cgutils.alloca_once_value(builder, ir.Constant(vector, None)) for _ in rows]
         with cgutils.for_range(builder, depth) as loop:
             factors = builder.load(columns(2, loop.index), align=4)
@@ -77,19 +77,24 @@ def _tile(
 
 @kernel
 def product(out: Array, left: Array, right: Array, columns: int, fade: Array, mode: int) -> None:
-    rows = len(left)
-    tall = (rows + SHORT - 1) // TALL * TALL
-    paired = columns - columns % (2 * LANES) if HAS_WIDE_REGISTERS else 0
-    for k in range(0, paired, 2 * LANES):
-        for top in range(0, tall, TALL):
-            _tile(out, left, right, fade, mode, top, k, TALL, 2)
-        for top in range(tall, rows, SHORT):
-            _tile(out, left, right, fade, mode, top, k, SHORT, 2)
-    for k in range(paired, columns, LANES):
-        for top in range(0, tall, TALL):
-            _tile(out, left, right, fade, mode, top, k, TALL, 1)
-        for top in range(tall, rows, SHORT):
-            _tile(out, left, right, fade, mode, top, k, SHORT, 1)
+    """Columns go four vectors at a time, then two, then one. A tile holds about as many sums in each case."""
+    rows, k = len(left), 0
+    square, tall = (rows + 1) // 4 * 4, (rows + 1) // TALL * TALL
+    if HAS_WIDE_REGISTERS:
+        while k + 4 * LANES <= columns:
+            for top in range(0, square, 4):
+                _tile(out, left, right, fade, mode, top, k, 4, 4)
+            if square < rows:
+                _tile(out, left, right, fade, mode, square, k, 2, 4)
+            k += 4 * LANES
+    paired = k + 2 * LANES if HAS_WIDE_REGISTERS and k + 2 * LANES <= columns else k
+    for top in range(0, tall if paired > k else 0, TALL):
+        _tile(out, left, right, fade, mode, top, k, TALL, 2)
+    for column in range(k, columns, LANES):
+        for top in range(0, tall if column >= paired else 0, TALL):
+            _tile(out, left, right, fade, mode, top, column, TALL, 1)
+        for top in range(tall, rows, 2):
+            _tile(out, left, right, fade, mode, top, column, 2, 1)
 
 
 @kernel

@@ -78,6 +78,7 @@ class GradientDescent(Iterative):
         names: dict[str, Any] = {
             "optimizer": OPTIMIZERS[self.optimizer],
             "CONTINUOUS_PENALTY": self.optimizer == "adagrad",
+            "SHRINKS": self.l1 > 0,
             **_SCALAR_LOSSES.get(self.loss, {}),
         }
         if self.loss == "squared":

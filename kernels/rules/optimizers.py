@@ -77,9 +77,10 @@ def faded(exponent: Real) -> Real:
     return -expm1(-exponent)
 
 
-# A variant rebinds both: see `GradientDescent.rules`.
+# A variant rebinds these: see `GradientDescent.rules`.
 optimizer = plain
 CONTINUOUS_PENALTY = False
+SHRINKS = True  # whether there is an L1 penalty
 
 
 @inline
@@ -111,7 +112,10 @@ def continuous_span(span: Real, l2: Real) -> Real:
 
 @inline
 def moved_weight(weight: Real, direction: Real, span: Real, l1: Real) -> Real:
-    return shrink(weight - span * direction, span * l1)
+    weight -= span * direction
+    if SHRINKS:
+        weight = shrink(weight, span * l1)
+    return weight
 
 
 @inline

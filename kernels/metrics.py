@@ -11,6 +11,7 @@ from kernels.backends.base import Backend
 from kernels.backends.cpu import CPU
 from kernels.fit.examples import Examples
 from kernels.fit.response import settings_of
+from kernels.fit.result import TRANSPOSED_INPUTS
 from kernels.fit.scoring import measure, score_blocks
 from kernels.lanes import Layout
 from kernels.learners import Learner, saved_units
@@ -19,7 +20,6 @@ from kernels.portable import Array
 
 HIGHER_IS_BETTER = frozenset({"balanced_accuracy", "auc", "f1", "r2"})
 _SCORES_HELD = {"cpu": 2**23, "cuda": 2**27}
-_TRANSPOSED_INPUTS = 2048
 
 
 def scores(weights: np.ndarray, bias: np.ndarray, X: Any) -> np.ndarray:
@@ -225,7 +225,7 @@ class _Group:
         self._models = layout.zeros(examples.inputs + 1)
         view, step = (
             layout.view(self._models),
-            _TRANSPOSED_INPUTS if backend.kind == "cpu" else examples.inputs,
+            TRANSPOSED_INPUTS if backend.kind == "cpu" else examples.inputs,
         )
         for start in range(0, examples.inputs, max(step, 1)):
             piece = weights[members, :, start : start + step].T

@@ -131,7 +131,7 @@ def batched_passes(
 
 class Batched(Trainer):
     def prepare(self, learners: Sequence[Learner]) -> None:
-        xp, layout, inputs = self.backend.xp, self.layout, self.examples.inputs
+        layout, inputs = self.layout, self.examples.inputs
         on_cpu = self.backend.kind == "cpu"
         rows = min(self.batch, CPU_ROWS if on_cpu else max(1, GPU_SCORES // max(layout.columns, inputs)))
         self.allocate_models()
@@ -139,8 +139,7 @@ class Batched(Trainer):
         self.allocate("moves")
         self._groups = row_groups(layout, rows)
         self.state |= {"scores": layout.zeros(rows), "pulls": layout.zeros(self._groups)}
-        self._is_shuffled = self.learner.shuffle and self.steps_per_epoch > 1
-        self._block = xp.zeros((rows if self._is_shuffled else 1, inputs), self.real)
+        self._block = layout.row_block(rows if self.is_shuffled else 1, inputs)
         self._slices = 1 if on_cpu else max(1, min(inputs, 2**18 // layout.columns))
         self._X = self.examples.dense_on(self.backend, self.real)
         self._passes = self.backend.bind(batched_passes, **self.names)
@@ -152,7 +151,7 @@ class Batched(Trainer):
     def make_passes(self, orders: Array, epochs: int) -> Array:
         tally, state = self.new_tally(epochs, self._groups), self.state
         self._passes(
-            *(epochs, orders, self._is_shuffled, self._X, self.targets, self._block),
+            *(epochs, orders, self.is_shuffled, self._X, self.targets, self._block),
             *(state[name] for name in ("scores", "pulls", "moves", "weights", "first", "second", "total")),
             *(self.settings, self.layout.units, self.batch, self.steps, self.is_scheduled),
             *(self._slices, tally),

@@ -2,16 +2,19 @@
 
 For a block X, the scores XW and the Gram matrix XXᵀ give each example's true score: its score at
 the block's start, corrected for the block's earlier steps. Those steps then reach W in one product.
-The updates are those of the textbook loop, up to rounding. L2 fades the weights at each step, and
-nothing is ever divided by what is left of them, which may be zero.
+The updates are those of the textbook loop, up to rounding.
+
+L2 fades the weights at each step. Coefficients are kept as they will have faded by the block's end,
+so that a correction is one product, and a score is scaled back to its own step.
 """
 
 from collections.abc import Sequence
 
-from kernels.fit.response import FIELDS, HAS_BIAS, L2, count, rate_of, respond, unit_count
+from kernels.backends.base import Backend
+from kernels.fit.response import FIELDS, HAS_BIAS, L2, LR, count, flush_counts, rate_of, respond, unit_count
 from kernels.fit.rows import fetch_dense_row, gather
 from kernels.fit.trainer import Trainer
-from kernels.lanes import LANES, add_to, load, store
+from kernels.lanes import LANES, add_to, lanewise, load, store
 from kernels.learners import Learner
 from kernels.portable import (
     Array,
@@ -25,50 +28,49 @@ from kernels.portable import (
 )
 from kernels.products import FADE_AND_ADD, SET, gram, product
 
-BLOCK_ROWS = {"cpu": 16, "cuda": 128}  # longer blocks make better products, and longer corrections
-AVERAGE = False
+LEAST_LEFT = 1e-18  # of a weight after a block: scores must stay within float32 when scaled by this
+ROWS_COUNTED = 128  # in the training type, before they join the tally
+AVERAGE = False  # a variant rebinds it
 
-# The rows of the scratch matrix, after which comes each example's fade.
-FADE, SHARE, RATE, TALLY = range(4)
-FADES = TALLY + FIELDS
+# The rows of the scratch matrix. After these, each step has STEP_ROWS of its own.
+FADE, LEFT, SHARE, TALLY = range(4)
+STEPS = TALLY + FIELDS
+SCORE_SCALE, RATE, BIAS_SCALE, SHARE_SCALE = range(4)
+STEP_ROWS = 4
 
 
-@inline
-def _correct(scores: Array, i: int, column: int, k: int, first: int, overlaps: Array, scratch: Array) -> Real:
-    """Row i's score, without the bias, after the steps of the rows before `first`."""
-    score = load(scores, i, column)
-    for j in range(first):
-        left = real(1) - load(scratch, FADES + j, k)
-        score = left * score + overlaps[i, j] * load(scores, j, column)
-    return score
+@lanewise
+def _inverse(x: Real) -> Real:
+    return real(1) / x
 
 
 @inline
-def _fade_moves(
-    scores: Array, shares: Array, scratch: Array, k: int, units: int, width: int, rows: int, batch: int
+def _plan_fades(
+    scratch: Array, settings: Array, k: int, units: int, steps_done: int, steps: int, is_scheduled: bool
 ) -> None:
-    """Fades each coefficient by the steps after it, going backwards.
+    """Goes backwards through the block's steps, with what is `left` at its end of a change made in each.
 
-    `held` counts the iterates that hold it, each as far as it has faded there.
+    `held` counts the iterates that hold such a change, each as far as it has faded there.
     """
-    fade, held = real(0), real(0)
-    for back in range(rows):
-        j = rows - 1 - back
+    fade, held, left, unfade = real(0), real(0), real(1), real(1)
+    for back in range(steps):
+        step = steps - 1 - back
+        at, rate = STEPS + step * STEP_ROWS, rate_of(settings, k, steps_done + step, is_scheduled)
+        own = rate * load(settings, L2, k)
+        store(scratch, at + RATE, k, rate * left)
+        store(scratch, at + BIAS_SCALE, k, load(settings, HAS_BIAS, k) * unfade)
         if AVERAGE:
-            if (back == 0) | ((j + 1) % batch == 0):
-                held += real(1)
-        for u in range(unit_count(units)):
-            move = load(scores, j, u * width + k)
-            store(scores, j, u * width + k, move - fade * move)
-            if AVERAGE:
-                store(shares, j, u * width + k, held * move)
-        own = load(scratch, FADES + j, k)
-        fade += own - own * fade
-        if AVERAGE:
+            held += real(1)
+            store(scratch, at + SHARE_SCALE, k, held * unfade)
             held -= own * held
+        fade += own - own * fade
+        left -= own * left
+        unfade = _inverse(left)
+        store(scratch, at + SCORE_SCALE, k, unfade)
+    store(scratch, LEFT, k, left)
     for u in range(unit_count(units)):
-        store(scratch, FADE, u * width + k, fade)
-        store(scratch, SHARE, u * width + k, held)
+        store(scratch, FADE, u * settings.shape[1] + k, fade)
+        store(scratch, SHARE, u * settings.shape[1] + k, held)
 
 
 @kernel
@@ -98,20 +100,26 @@ def settle(
     The loops over the tiles are kept short, so that a CPU can overlap several turns of each.
     """
     width, bias = settings.shape[1], weights.shape[0] - 1
-    step = steps_done
+    if is_scheduled | (start == 0) | (rows < scores.shape[0]):
+        for tile in range(thread(), tiles, threads()):
+            _plan_fades(
+                scratch, settings, tile * LANES, units, steps_done, (rows + batch - 1) // batch, is_scheduled
+            )
+    at = STEPS
     for first in range(0, rows, batch):
         stop = min(first + batch, rows)
-        if is_scheduled | (first == 0):
-            for tile in range(thread(), tiles, threads()):
-                store(scratch, RATE, tile * LANES, rate_of(settings, tile * LANES, step, is_scheduled))
         for i in range(first, stop):
-            starts_step = real(1) if i == first else real(0)
             for tile in range(thread(), tiles, threads()):
                 k = tile * LANES
-                store(scratch, FADES + i, k, starts_step * load(scratch, RATE, k) * load(settings, L2, k))
                 for u in range(unit_count(units)):
-                    score = _correct(scores, i, u * width + k, k, first, overlaps, scratch)
-                    store(scores, i, u * width + k, score + load(weights, bias, u * width + k))
+                    column = u * width + k
+                    score = load(scores, i, column)
+                    if first > 0:
+                        score *= load(scratch, LEFT, k)
+                        for j in range(first):
+                            score += overlaps[i, j] * load(scores, j, column)
+                        score *= load(scratch, at + SCORE_SCALE, k)
+                    store(scores, i, column, score + load(weights, bias, column))
         for i in range(first, stop):
             fetch_dense_row(X, targets, order, start + rows + i)
             label, weight = targets[order[start + i], 0], targets[order[start + i], 1]
@@ -119,22 +127,21 @@ def settle(
             for tile in range(thread(), tiles, threads()):
                 k = tile * LANES
                 cost, wrong, moved = respond(
-                    scores, i, k, units, width, label, share * load(scratch, RATE, k), settings
+                    scores, i, k, units, width, label, share * load(scratch, at + RATE, k), settings
                 )
-                count(scratch, TALLY, k, weight * cost, wrong, weight * moved)
                 for u in range(unit_count(units)):
                     column = u * width + k
-                    add_to(weights, bias, column, load(settings, HAS_BIAS, k) * load(scores, i, column))
+                    move = load(scores, i, column)
+                    add_to(weights, bias, column, load(scratch, at + BIAS_SCALE, k) * move)
                     if AVERAGE:
+                        store(shares, i, column, load(scratch, at + SHARE_SCALE, k) * move)
                         if i == stop - 1:
                             add_to(total, bias, column, load(weights, bias, column))
-        step += 1
-    for tile in range(thread(), tiles, threads()):
-        k = tile * LANES
-        for field in range(FIELDS):
-            add_to(tally, tally_row + field, k, load(scratch, TALLY + field, k))
-            store(scratch, TALLY + field, k, real(0))
-        _fade_moves(scores, shares, scratch, k, units, width, rows, batch)
+                count(scratch, TALLY, k, weight * cost, wrong, weight * moved)
+        at += STEP_ROWS
+    if (start % ROWS_COUNTED < rows) | (start + rows == order.shape[0]):
+        for tile in range(thread(), tiles, threads()):
+            flush_counts(tally, tally_row, scratch, TALLY, tile * LANES)
 
 
 @kernel
@@ -209,14 +216,23 @@ def blocked_passes(
             steps_done += (rows + batch - 1) // batch
 
 
+def block_rows(inputs: int, backend: Backend) -> int:
+    """Longer blocks make better products, and longer corrections."""
+    return 128 if backend.kind != "cpu" else 16 if inputs > 64 else 8
+
+
 class Blocked(Trainer):
     def prepare(self, learners: Sequence[Learner]) -> None:
         xp = self.backend.xp
-        rows = max(1, BLOCK_ROWS[self.backend.kind] // self.batch) * self.batch
+        steps = max(1, block_rows(self.examples.inputs, self.backend) // self.batch)
+        least_left = max(0, 1 - (self.table[LR] * self.table[L2]).max())  # no schedule raises the rate
+        while steps > 1 and least_left**steps < LEAST_LEFT:
+            steps //= 2
+        rows = steps * self.batch
         self.allocate_models()
         self.allocate("gained", self.learner.keep == "average")
         self.state |= {"scores": self.layout.zeros(rows), "shares": self.layout.zeros(rows)}
-        self.state["scratch"] = self.layout.zeros(FADES + rows)
+        self.state["scratch"] = self.layout.zeros(STEPS + STEP_ROWS * steps)
         self._block = self.layout.row_block(rows, self.examples.inputs)
         self._overlaps = xp.zeros((rows, rows), self.real)
         self._X = self.examples.dense_on(self.backend, self.real)

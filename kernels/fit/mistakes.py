@@ -6,10 +6,10 @@ for the corrections and for the second product. The bias is the weight of a cons
 
 from collections.abc import Sequence
 
-from kernels.fit.response import FIELDS, count, respond, unit_count
+from kernels.fit.response import FIELDS, count, flush_counts, respond, unit_count
 from kernels.fit.rows import fetch_dense_row, gather
 from kernels.fit.trainer import Trainer
-from kernels.lanes import LANES, add_to, any_lane, lane_sum, load, store
+from kernels.lanes import LANES, any_lane, lane_sum, load, store
 from kernels.learners import Learner
 from kernels.portable import Array, driver, inline, real
 from kernels.products import ADD, SET, product
@@ -71,10 +71,8 @@ def mistake_passes(
                     kept += 1
             if kept > 0:
                 product(weights, block[:kept, : inputs + 1].T, scores, columns, counts, ADD)
-            for field in range(FIELDS):
-                for k in range(0, width, LANES):
-                    add_to(tally, epoch * FIELDS + field, k, load(counts, field, k))
-                    store(counts, field, k, real(0))
+            for k in range(0, width, LANES):
+                flush_counts(tally, epoch * FIELDS, counts, 0, k)
 
 
 class BlockedMistakes(Trainer):

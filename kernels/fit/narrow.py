@@ -1,7 +1,7 @@
 """Batches of dense rows for too few models to fill a vector, on a CPU.
 
 Models take turns. The lanes hold inputs in the products and the step, and examples in the response.
-Each row ends in a constant input, whose weight is the bias.
+A unit's weights are followed by one more vector, with its bias in every lane.
 """
 
 from collections.abc import Sequence
@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from kernels.fit.response import FIELDS, L1, L2, LOSS, MISTAKES, rate_of, respond, unit_count
+from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, LOSS, MISTAKES, rate_of, respond, unit_count
 from kernels.fit.stepping import moment_settings, take_step
 from kernels.fit.trainer import Trainer
-from kernels.lanes import LANES, add_to, lane_sum, lanewise, load, store
+from kernels.lanes import LANES, add_to, lane_sum, lanewise, load, prefetch, store
 from kernels.learners import Learner
-from kernels.portable import Array, Real, inline, kernel, real
+from kernels.portable import Array, Index, Real, inline, kernel, real
 
 ROWS = 32  # of a batch at a time
 LABEL, WEIGHT = range(2)  # the rows of `answers`, which has a column for each example
+WEIGHTS, SQUARES = 1, 3  # among a model's planes: its moves, its weights and its two moments
 
 
 @lanewise
@@ -27,8 +28,19 @@ def _present(weight: Real) -> tuple[Real, Real]:
 
 
 @inline
+def row_at(order: Array, i: int, stop: int) -> Index:
+    """From `stop` on, the last row stands in."""
+    return np.int64(order[np.uint64(min(i, stop - 1))])
+
+
+@inline
 def _four_rows(order: Array, i: int, stop: int) -> tuple[int, int, int, int]:
-    return order[i], order[min(i + 1, stop - 1)], order[min(i + 2, stop - 1)], order[min(i + 3, stop - 1)]
+    return (
+        row_at(order, i, stop),
+        row_at(order, i + 1, stop),
+        row_at(order, i + 2, stop),
+        row_at(order, i + 3, stop),
+    )
 
 
 @inline
@@ -47,21 +59,54 @@ def _score(
         n = at + i - start
         scores[0, n], scores[0, n + 1] = lane_sum(s0), lane_sum(s1)
         scores[0, n + 2], scores[0, n + 3] = lane_sum(s2), lane_sum(s3)
+    for k in range(at, at + stop - start, LANES):
+        add_to(scores, 0, k, load(weights, u, X.shape[1]))
 
 
 @inline
 def _add(moves: Array, u: int, scores: Array, at: int, X: Array, order: Array, start: int, stop: int) -> None:
+    """Meanwhile it fetches the rows that come next."""
+    width = X.shape[1]
     for i in range(start, stop, 4):
         r0, r1, r2, r3 = _four_rows(order, i, stop)
+        f0, f1, f2, f3 = _four_rows(order, i + stop - start, len(X))
         n = at + i - start
         c0, c1, c2, c3 = scores[0, n], scores[0, n + 1], scores[0, n + 2], scores[0, n + 3]
-        for p in range(0, X.shape[1], LANES):
-            add_to(
-                moves,
-                u,
-                p,
-                (c0 * load(X, r0, p) + c1 * load(X, r1, p)) + (c2 * load(X, r2, p) + c3 * load(X, r3, p)),
+        for p in range(0, width, LANES):
+            first, second = (
+                c0 * load(X, r0, p) + c1 * load(X, r1, p),
+                c2 * load(X, r2, p) + c3 * load(X, r3, p),
             )
+            add_to(moves, u, p, first + second)
+            prefetch(X, f0 * width + p)
+            prefetch(X, f1 * width + p)
+            prefetch(X, f2 * width + p)
+            prefetch(X, f3 * width + p)
+    for k in range(at, at + stop - start, LANES):
+        add_to(moves, u, width, load(scores, 0, k))
+
+
+@inline
+def read_answers(answers: Array, targets: Array, order: Array, start: int, stop: int) -> None:
+    for k in range(0, ROWS, LANES):
+        store(answers, WEIGHT, k, real(-1))
+    for i in range(start, stop):
+        row, n = order[np.uint64(i)], np.uint64(i - start)
+        answers[LABEL, n], answers[WEIGHT, n] = targets[row, 0], targets[row, 1]
+
+
+@inline
+def respond_to_answers(
+    scores: Array, answers: Array, rows: int, settings: Array, units: int, tally: Array, epoch: int
+) -> None:
+    costs, wrongs = real(0), real(0)
+    for k in range(0, rows, LANES):
+        weight, is_example = _present(load(answers, WEIGHT, k))
+        cost, wrong, _ = respond(scores, 0, k, units, ROWS, load(answers, LABEL, k), weight, settings)
+        costs += weight * cost
+        wrongs += is_example * wrong
+    tally[epoch * FIELDS + LOSS] += lane_sum(costs)
+    tally[epoch * FIELDS + MISTAKES] += lane_sum(wrongs)
 
 
 @kernel
@@ -72,7 +117,6 @@ def narrow_passes(
     targets: Array,
     answers: Array,
     scores: Array,
-    is_penalised: Array,
     moves: Array,
     weights: Array,
     first: Array,
@@ -92,87 +136,80 @@ def narrow_passes(
             end = min(begin + batch, len(X))
             for start in range(begin, end, ROWS):
                 stop = min(start + ROWS, end)
-                for k in range(0, ROWS, LANES):
-                    store(answers, WEIGHT, k, real(-1))
-                for i in range(start, stop):
-                    answers[LABEL, i - start], answers[WEIGHT, i - start] = (
-                        targets[order[i], 0],
-                        targets[order[i], 1],
-                    )
+                read_answers(answers, targets, order, start, stop)
                 for u in range(unit_count(units)):
                     _score(scores, u * ROWS, X, order, start, stop, weights, u)
-                costs, wrongs = real(0), real(0)
-                for k in range(0, stop - start, LANES):
-                    weight, is_example = _present(load(answers, WEIGHT, k))
-                    cost, wrong, _ = respond(
-                        scores, 0, k, units, ROWS, load(answers, LABEL, k), weight, settings
-                    )
-                    costs += weight * cost
-                    wrongs += is_example * wrong
-                tally[epoch * FIELDS + LOSS] += lane_sum(costs)
-                tally[epoch * FIELDS + MISTAKES] += lane_sum(wrongs)
+                respond_to_answers(scores, answers, stop - start, settings, units, tally, epoch)
                 for u in range(unit_count(units)):
                     _add(moves, u, scores, u * ROWS, X, order, start, stop)
             rate, share = rate_of(settings, 0, step, is_scheduled), real(-1) / real(end - begin)
             b1, b2, fix1, fix2 = moment_settings(settings, 0, step)
             for u in range(unit_count(units)):
-                for p in range(0, X.shape[1], LANES):
-                    slope, mask = share * load(moves, u, p), load(is_penalised, 0, p)
-                    l1, l2 = mask * load(settings, L1, 0), mask * load(settings, L2, 0)
+                store(moves, u, X.shape[1], settings[HAS_BIAS, 0] * lane_sum(load(moves, u, X.shape[1])))
+                for p in range(0, moves.shape[1], LANES):
+                    slope, is_penalised = share * load(moves, u, p), real(p < X.shape[1])
+                    l1, l2 = is_penalised * load(settings, L1, 0), is_penalised * load(settings, L2, 0)
                     take_step(weights, first, second, total, u, p, slope, rate, l1, l2, b1, b2, fix1, fix2)
                     store(moves, u, p, real(0))
             step += 1
 
 
 class Narrow(Trainer):
+    kernel = staticmethod(narrow_passes)
+
     def prepare(self, learners: Sequence[Learner]) -> None:
-        layout, inputs = self.layout, self.examples.inputs
+        layout, models = self.layout, len(learners)
         self.names |= self.optimizer_names()
-        self._X = self.examples.cached(("with a constant", self.learner.bias, self.real), self._with_constant)
-        self._is_penalised = layout.row_block(1, inputs + 1)
-        self._is_penalised[0, :inputs] = 1
-        self._own = [self._new_model(column) for column in self.table.T]
-        self._passes = self.backend.bind(narrow_passes, **self.names)
+        self._X = self.examples.cached(("in whole vectors", self.real), self._in_whole_vectors)
+        self._scratch = layout.row_block(2, ROWS), layout.row_block(1, layout.units * ROWS)
+        planes = layout.row_block(models * 4 * layout.units, self._X.shape[1] + layout.lanes)
+        self._planes = planes.reshape(models, 4, layout.units, -1)
+        self._totals = np.zeros(self._planes[:, WEIGHTS].shape)
+        self._tiles = np.repeat(self.table.T[:, :, None], ROWS, axis=2).astype(self.real)
+        self._columns = np.append(np.arange(self.examples.inputs), self._X.shape[1])
+        self._passes = self.backend.bind(self.kernel, **self.names)
+        self._list_arguments()
 
-    def _with_constant(self) -> Array:
-        examples = self.examples
-        X = self.layout.row_block(examples.rows, examples.inputs + 1)
-        X[:, : examples.inputs], X[:, examples.inputs] = examples.X, self.learner.bias
+    def _list_arguments(self) -> None:
+        self._arguments = [
+            (self._X, self.targets, *self._scratch, *planes, total, settings, self.layout.units, self.batch)
+            for planes, total, settings in zip(self._planes, self._totals, self._tiles, strict=True)
+        ]
+
+    def _in_whole_vectors(self) -> Array:
+        X = self.layout.row_block(self.examples.rows, self.examples.inputs)
+        X[:, : self.examples.inputs] = self.examples.X
         return X
-
-    def _new_model(self, settings: np.ndarray) -> dict[str, Array]:
-        layout, shape = self.layout, (self.layout.units, self.examples.inputs + 1)
-        own = {"answers": layout.row_block(2, ROWS), "scores": layout.row_block(1, layout.units * ROWS)}
-        own |= {"is_penalised": self._is_penalised}
-        own |= {name: layout.row_block(*shape) for name in ("moves", "weights", "first", "second")}
-        own["total"] = np.zeros(own["weights"].shape)
-        own["settings"] = np.repeat(settings[:, None], ROWS, axis=1).astype(self.real)
-        return own
 
     def make_passes(self, orders: Array, epochs: int) -> Array:
         tally = np.zeros((self.layout.width, epochs * FIELDS))
-        for own, row in zip(self._own, tally, strict=False):
-            self._passes(
-                *(epochs, orders, self._X, self.targets, *own.values()),
-                *(self.layout.units, self.batch, self.steps, self.is_scheduled, row),
-            )
+        for k, arguments in enumerate(self._arguments):
+            self._passes(epochs, orders, *arguments, self.steps, self.is_scheduled, tally[k])
         return tally.T
 
-    def _matrix(self, name: str, scale: Any = 1) -> Array:
+    def _rows(self, plane: Array, rows: Any) -> Array:
+        return plane.take(self._columns[rows], axis=2).T
+
+    def _matrix(self, plane: Array) -> Array:
         matrix = self.layout.zeros(self.examples.inputs + 1)
-        for k, own in enumerate(self._own):
-            self.layout.view(matrix)[:, :, k] = scale * own[name][:, : len(matrix)].T
+        self.layout.view(matrix)[...] = self._rows(plane, slice(None))
         return matrix
 
     def current(self) -> Array:
-        return self._matrix("weights")
+        return self._matrix(self._planes[:, WEIGHTS])
 
     def kept(self) -> Array:
-        return self._matrix("total", 1 / self.steps) if self.learner.keep == "average" else self.current()
+        return self._matrix(self._totals / self.steps) if self.learner.keep == "average" else self.current()
+
+    def glimpse(self, rows: Array) -> Array:
+        return self._rows(self._planes[:, WEIGHTS], rows)
 
     def second_moments(self, rows: Array) -> Array:
-        return self.layout.view(self._matrix("second")[rows])
+        return self._rows(self._planes[:, SQUARES], rows)
 
     def retain(self, models: np.ndarray) -> None:
         super().retain(models)
-        self._own = [self._own[k] for k in models]
+        self._planes[: len(models)] = self._planes[models]  # in place, so that they stay aligned
+        self._planes = self._planes[: len(models)]
+        self._totals, self._tiles = self._totals[models], self._tiles[models]
+        self._list_arguments()

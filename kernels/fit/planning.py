@@ -1,10 +1,15 @@
 """Which models can train together, how, and at what cost."""
 
+import functools
 import math
-from collections.abc import Hashable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import fields
+from typing import Any
 
 from kernels.backends.base import Backend
 from kernels.backends.cpu import CPU
+from kernels.fit.ahead import Ahead, looks_ahead
 from kernels.fit.batched import Batched
 from kernels.fit.blocked import Blocked
 from kernels.fit.direct import DenseSteps, SparseSteps, is_lazy
@@ -24,14 +29,21 @@ from kernels.rules.optimizers import ADAPTIVE
 PER_MODEL = {"epochs", "patience", "tol", "margin", "alpha", "theta"}
 PER_MODEL |= {"lr", "l1", "l2", "schedule", "decay", "momentum", "beta2"}
 LARGEST_BLOCKED_BATCH = 128
-WEIGHTS_IN_CACHE = 2**17
+WEIGHTS_IN_CACHE = 2**17  # the second-level one
+DENSE_WEIGHTS = 1_100_000
 MAX_CALL_NUMBERS = 2**25  # of weights in one call
 
 
 def batch_key(learner: Learner) -> Hashable:
     """Resolved learners with equal keys can share a call of `fit`."""
-    shared = [value for name, value in vars(learner).items() if name not in PER_MODEL]
-    return (learner.name, *shared, learner.l1 > 0, learner.patience > 0)
+    # Steps that all but erase the weights would shorten the other models' blocks.
+    forgets = learner.update == "additive" and learner.lr * learner.l2 > 0.9
+    return _shared_settings(type(learner))(learner), learner.l1 > 0, learner.patience > 0, forgets
+
+
+@functools.cache
+def _shared_settings(kind: Any) -> Callable[[Learner], Hashable]:
+    return operator.attrgetter("name", *(field.name for field in fields(kind) if field.name not in PER_MODEL))
 
 
 def _in_columns(learner: Learner, examples: Examples) -> type[Trainer]:
@@ -64,7 +76,10 @@ def trainer_for(learners: Sequence[Learner], examples: Examples, backend: Backen
             if trainer in (Blocked, BlockedMistakes) and examples.inputs > 512 and len(learners) >= 256
             else Teams
         )
-    ways = (trainer, Narrow if learner.batch_size != 1 else Teams)
+    ways = (
+        trainer,
+        Narrow if learner.batch_size != 1 else Ahead if looks_ahead(learner, examples) else Teams,
+    )
     costs = {way: _epoch_nanoseconds(way, learner, len(learners), examples) for way in ways}
     return min(costs, key=costs.__getitem__) if len(learners) < TILE else trainer
 
@@ -80,15 +95,18 @@ def _epoch_nanoseconds(trainer: type[Trainer], learner: Learner, models: int, ex
         is_simple = learner.optimizer == "plain" and not learner.l1 and batch == 1
         each = 0.13 + 0.2 * averages + (0 if is_simple else (step + 0.15) / batch)
         return 15e3 + rows * models * (10 * rule + units * (8 + inputs * each))
+    if trainer is Ahead:
+        return rows * models * (9 * rule + 0.11 * inputs)
     if trainer is Narrow:
-        return rows * models * (3 + 60 / batch + units * (2 + (inputs + 16) * (0.08 + step / batch)))
+        return rows * models * (3 + 60 / batch + units * (2 + inputs * 0.11 + (inputs + 16) * step / batch))
     columns = units * (TILE * math.ceil(models / TILE) if models > 1 or not examples.is_sparse else 4)
     if trainer is BlockedMistakes:
         return rows * (20 + 0.4 * inputs + columns * (0.6 + inputs * 0.028))
     if trainer is Blocked:
-        return rows * (40 + 0.6 * inputs + columns * (0.7 * rule + inputs * (0.038 + 0.035 * averages)))
+        shared = (20 + 0.18 * inputs) * (1 + 1 / batch)
+        return rows * (shared + columns * (0.4 * rule + inputs * (0.037 + 0.03 * averages)))
     if trainer is Batched:
-        return rows * (10 + 0.1 * inputs + columns * (rule / 2 + inputs * (0.037 + step / batch)))
+        return rows * (5 + 0.07 * inputs + columns * (0.35 * rule + inputs * (0.037 + step / batch)))
     if trainer is DenseSteps:
         return rows * columns * (2 * rule + inputs * step)
     visit = 0.1 if inputs * units * TILE < 4 * WEIGHTS_IN_CACHE else 0.6  # for each non-zero
@@ -126,21 +144,20 @@ def estimate_seconds(learners: Sequence[Learner], examples: Examples) -> float:
 def batch_width(learner: Learner, examples: Examples) -> int:
     """A good number of models for one call on a CPU.
 
-    Products are fastest while the weights stay in the second-level cache. The other loops take a tile
-    at a time, and gain nothing from more but fewer calls.
+    The blocked products share each example's fetch and overlaps among the models, so they gain from width
+    for as long as the weights stay in the last cache. The other loops take a tile at a time.
     """
     weights = (examples.inputs + 1) * learner.units(examples.classes)
     if learner.update == "closed_form":
         return 8 if is_iterative(examples) else max(1, min(4096, MAX_CALL_NUMBERS // weights))
     if examples.is_sparse:  # a batch's scores are held together
         weights += batch_rows(learner, examples.rows) * learner.units(examples.classes) // 16
-    width = min(
-        512, max(2 * TILE if not examples.is_sparse else TILE, WEIGHTS_IN_CACHE // weights // TILE * TILE)
-    )
-    return (
-        width
-        if weights * width <= MAX_CALL_NUMBERS
-        else TILE
-        if weights * TILE <= 4 * MAX_CALL_NUMBERS
-        else 1
-    )
+    width = min(512, max(TILE, WEIGHTS_IN_CACHE // weights // TILE * TILE))
+    if not examples.is_sparse:
+        room = DENSE_WEIGHTS // (
+            4 if _in_columns(learner, examples) is Batched else 1
+        )  # it keeps several matrices
+        width = max(width, 2 * TILE, min(256, room // weights) // (4 * TILE) * 4 * TILE)
+    if weights * width <= MAX_CALL_NUMBERS:
+        return width
+    return TILE if weights * TILE <= 4 * MAX_CALL_NUMBERS else 1

@@ -152,6 +152,14 @@ def count(tally: Array, row: int, k: int, cost: Real, wrong: Real, moved: Real) 
         add_to(tally, row + UPDATES, k, moved)
 
 
+@inline
+def flush_counts(tally: Array, row: int, counts: Array, counts_row: int, k: int) -> None:
+    """Moves what was counted in the training type, which is quicker, to the float64 tally."""
+    for field in range(FIELDS):
+        add_to(tally, row + field, k, load(counts, counts_row + field, k))
+        store(counts, counts_row + field, k, real(0))
+
+
 @kernel
 def respond_to_rows(
     items: int,

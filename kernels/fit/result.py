@@ -7,6 +7,7 @@ import numpy as np
 
 from kernels.learners import saved_units
 
+TRANSPOSED_INPUTS = 2048  # at a time: a transpose is quick while its piece stays in the cache
 STATUSES = ("converged", "max_epochs", "diverged")
 _STATUS_OF_REASON = {
     "clean_pass": "converged",
@@ -49,6 +50,18 @@ class Fit:
             curve_epochs,
             *np.full((4, models, len(curve_epochs)), np.nan),
         )
+
+    def take_models(self, index: np.ndarray, models: np.ndarray) -> np.ndarray:
+        """Copies [inputs + 1, units, models], the biases last, to these places. Says which are finite."""
+        if models.shape[1] > self.weights.shape[1]:  # two classes under softmax
+            models = models[:, 1:].astype(np.float64) - models[:, :1]
+        self.bias[index] = models[-1].T
+        sums = models[-1].sum(axis=0, dtype=np.float64)
+        for start in range(0, len(models) - 1, TRANSPOSED_INPUTS):
+            rows = slice(start, min(start + TRANSPOSED_INPUTS, len(models) - 1))
+            self.weights[index, :, rows] = piece = np.ascontiguousarray(models[rows].T, np.float64)
+            sums += piece.sum(axis=(1, 2))
+        return np.isfinite(sums)
 
     @property
     def status(self) -> np.ndarray:

@@ -13,7 +13,7 @@ CACHED_NUMBERS = 2**21
 def gather(rows: int, block: Array, X: Array, targets: Array, order: Array, start: int) -> None:
     """Copies the rows order[start : start + rows]."""
     for i in range(team(), rows, teams()):
-        fetch_dense_row(X, targets, order, start + i + 3)
+        fetch_dense_row(X, targets, order, start + i + 8)
         row = order[start + i]
         for j in range(member(), X.shape[1], members()):
             block[i, j] = X[row, j]

@@ -11,8 +11,10 @@ from kernels.fit.rows import add_row, dot_row, span_of
 from kernels.lanes import LANES, Layout, load, store
 from kernels.learners import Learner
 from kernels.portable import Array, kernel, thread, threads
+from kernels.products import SET, product
 
 BLOCK_SCORES = {"cpu": 2**17, "cuda": 2**26}
+UNPACKED_INPUTS = 2**14  # up to here the weights stay in a cache, and BLAS would lose by packing them
 
 
 @kernel
@@ -48,6 +50,9 @@ def score_blocks(layout: Layout, models: Array, examples: Examples) -> Iterator[
             tiles = columns // layout.lanes
             score = backend.bind(sparse_scores, **layout.names)
             score(len(scores) * tiles, scores, models, starts[start:], indices, values, tiles)
+        elif layout.lanes > 1 and examples.inputs <= UNPACKED_INPUTS:
+            X = examples.dense_on(backend, layout.real)
+            backend.bind(product, **layout.names)(scores, X[rows], models[:-1], columns, models, SET)
         else:
             X = examples.dense_on(backend, layout.real)
             backend.xp.matmul(X[rows], models[:-1, :columns], out=scores[:, :columns])

@@ -49,48 +49,47 @@ class GradientWatch:
 
     def __init__(self, trainer: Trainer, tolerances: np.ndarray) -> None:
         self._trainer, self._tolerances = trainer, tolerances
-        self._due = np.zeros(len(tolerances))
-        rows, self._stands_for = trainer.examples.cached("watched", lambda: _watched_rows(trainer.examples))
+        self._due = np.zeros(len(tolerances))  # the epoch from which a proof may be tried
+        rows, stands_for = trainer.examples.cached("watched", lambda: _watched_rows(trainer.examples))
         self._rows = trainer.backend.xp.asarray(rows)
+        self._stands_for = stands_for.repeat(trainer.layout.units).astype(trainer.real)
+        self._schedules = set(trainer.table[SCHEDULE].tolist()) - {0}
         self._steps = 0
-        self._seen = np.zeros((len(self._rows), trainer.layout.units, len(tolerances)), trainer.real)
+        self._seen = np.zeros((len(rows), trainer.layout.units, len(tolerances)), trainer.real)
 
     def retain(self, models: np.ndarray) -> None:
         self._tolerances, self._due = self._tolerances[models], self._due[models]
         self._seen = self._seen[:, :, models]
 
-    def converged(self, is_candidate: np.ndarray, starts_afresh: bool) -> np.ndarray:
-        """Which candidates have converged. Gradients are recent since the last call that started afresh."""
+    def suspects(self, starts_afresh: bool) -> np.ndarray:
+        """Which models are worth a proof. Gradients are recent since the last call that started afresh."""
         trainer = self._trainer
         is_small = self._recent_norms(starts_afresh) < self._tolerances
-        suspects = np.flatnonzero(
-            is_candidate
-            & is_small
-            & ((self._due <= trainer.epochs) | (trainer.steps == trainer.table[PLANNED]))
-        )
-        verdict = np.zeros(len(is_candidate), bool)
-        if len(suspects):
-            verdict[suspects] = _full_norms(trainer, suspects) < self._tolerances[suspects]
-            self._due[suspects] = 1.25 * trainer.epochs
-        return verdict
+        if np.count_nonzero(is_small):
+            is_small &= (self._due <= trainer.epochs) | (trainer.steps == trainer.table[PLANNED])
+        return is_small
+
+    def converged(self, suspects: np.ndarray) -> np.ndarray:
+        """Those of these models that pass the proof."""
+        self._due[suspects] = 1.25 * self._trainer.epochs
+        return suspects[_full_norms(self._trainer, suspects) < self._tolerances[suspects]]
 
     def _recent_norms(self, starts_afresh: bool) -> np.ndarray:
         trainer, table = self._trainer, self._trainer.table
         seen = trainer.backend.to_host(trainer.glimpse(self._rows))
         moves, steps = seen - self._seen, trainer.steps - self._steps
-        rates = table[LR].copy()
-        for schedule in np.unique(table[SCHEDULE]) if trainer.is_scheduled else ():
-            lr, decay, planned = table[[LR, DECAY, PLANNED]][:, table[SCHEDULE] == schedule]
-            rates[table[SCHEDULE] == schedule] = step_size(
-                schedule, lr, decay, trainer.steps - steps / 2, planned
-            )
+        rates = table[LR]
+        for schedule in self._schedules:
+            midway = step_size(schedule, table[LR], table[DECAY], trainer.steps - steps / 2, table[PLANNED])
+            rates = np.where(table[SCHEDULE] == schedule, midway, rates)
+        moves *= moves
         if trainer.learner.optimizer in ADAPTIVE:
-            moves *= np.sqrt(trainer.backend.to_host(trainer.second_moments(self._rows)))
+            moves *= trainer.backend.to_host(trainer.second_moments(self._rows))
         elif trainer.learner.optimizer != "plain":
-            rates /= 1 - table[BETA1]
+            rates = rates / (1 - table[BETA1])
         if starts_afresh:
             self._seen, self._steps = seen, trainer.steps
-        return np.sqrt(np.einsum("j,juk,juk->k", self._stands_for, moves, moves)) / (rates * steps)
+        return np.sqrt(self._stands_for @ moves.reshape(-1, len(rates))) / (rates * steps)
 
 
 def _watched_rows(examples: Examples) -> tuple[np.ndarray, np.ndarray]:

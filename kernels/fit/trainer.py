@@ -114,7 +114,7 @@ class Trainer(abc.ABC):
 
     def glimpse(self, rows: Array) -> Array:
         """Some rows of `current`, the bias last, as [rows, units, models]. This is cheap."""
-        return self.layout.view(self.current()[rows])
+        return self.layout.view(self.current().take(rows, axis=0))
 
     def second_moments(self, rows: Array) -> Array:
         """The same rows of the optimiser's squared gradients."""

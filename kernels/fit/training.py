@@ -22,9 +22,10 @@ from kernels.learners.base import Iterative, Learner
 from kernels.portable import Array
 
 RUNNING = -1
-CALL_NUMBERS = 2**22  # of orders, or of tallies, in one call of the kernels
-CALL_PRODUCTS = 2**17  # take about as long as the decisions between two calls
-EXPORT_ROWS = 2048  # a transpose is quick while its piece stays in the cache
+RUN_NUMBERS = 2**22  # of orders, or of tallies, between two stops
+# So many products are made before the first stop. A mistake-driven model often ends within a few
+# passes, whereas of the others a stop can find only those that have diverged.
+PRODUCTS_BEFORE_A_STOP = {True: 2**17, False: 2**25}
 
 
 def fit(
@@ -56,12 +57,17 @@ def fit(
             return _Training(trainer, learners, validation, seed, stop_after).run()
 
 
-def thinned_epochs(last: int) -> np.ndarray:
-    """Every epoch up to 16, then eight in each doubling."""
-    epochs = [1]
-    while (following := epochs[-1] + max(1, 2 ** epochs[-1].bit_length() // 16)) <= last:
-        epochs.append(following)
-    return np.array(epochs)
+def _next_look(done: int) -> int:
+    """Looks fall on every epoch up to 16, and then eight in each doubling."""
+    gap = max(1, 2 ** done.bit_length() // 16)
+    return done + gap - done % gap
+
+
+def _looks_until(last: int) -> set[int]:
+    looks = [1]
+    while (following := _next_look(looks[-1])) <= last:
+        looks.append(following)
+    return set(looks)
 
 
 class _Training:
@@ -93,22 +99,23 @@ class _Training:
             "best_epoch": np.zeros(len(learners)),
             "pocket_error": np.full(len(learners), np.inf),
         }
-        self._looks = set(thinned_epochs(int(limits.max())).tolist())
-        curve_epochs = np.array(sorted(self._looks | set(limits.tolist())))
-        self._result = Fit.blank(len(learners), examples.classes, examples.inputs, curve_epochs)
+        self._looks = _looks_until(int(limits.max()))
+        curve_epochs = sorted(self._looks | set(limits.tolist()))
+        self._is_look = np.array([epoch in self._looks for epoch in curve_epochs])
+        self._result = Fit.blank(len(learners), examples.classes, examples.inputs, np.array(curve_epochs))
         self._watch = GradientWatch(trainer, tolerances) if tolerances.any() else None
         self._ceiling, self._last_ceiling = loss_ceilings(learner, examples)
         # A pass without a mistake is one without an update, unless there is a loss or a margin.
         moves_when_right = not learner.mistake_driven or trainer.table[MARGIN].any()
         self._waits_for_consistency = learner.until_consistent and moves_when_right and examples.classes > 0
         products = (examples.entries + examples.rows + examples.inputs) * trainer.layout.units * len(learners)
-        self._cheap_epochs = CALL_PRODUCTS // products
+        self._cheap_epochs = PRODUCTS_BEFORE_A_STOP[learner.mistake_driven] // products
         self._in_order: Array = None
         self._kept: Array = None
 
     def run(self) -> Fit:
         while self._own["is_live"].any():
-            self._advance(self._next_stop() - self._trainer.epochs)
+            self._advance(self._next_stop())
             self._drop_finished()
         return self._result
 
@@ -116,16 +123,12 @@ class _Training:
         done, learner = self._trainer.epochs, self._learner
         if learner.patience or learner.keep == "pocket" or self._waits_for_consistency:
             return done + 1
-        doubling = 2 ** done.bit_length()
-        if self._watch is not None:
-            look = done + max(1, doubling // 16) - done % max(1, doubling // 16)
-        elif self._validation is None and learner.keep == "last":  # passes after a model's end change nothing
-            look = max(doubling, self._cheap_epochs)
-        else:
-            look = doubling
+        stop = 2 ** done.bit_length()
+        if self._validation is None and (learner.keep == "last" or not learner.mistake_driven):
+            stop = max(stop, self._cheap_epochs)  # passes after a model's end change nothing
         numbers = max(self._examples.rows * self._trainer.is_shuffled, FIELDS * self._trainer.tally_size)
         limit = int(self._own["limit"][self._own["is_live"]].min())
-        return min(look, limit, done + max(1, CALL_NUMBERS // numbers))
+        return min(stop, limit, done + max(1, RUN_NUMBERS // numbers))
 
     def _orders(self, epochs: int) -> Array:
         xp, rows = self._trainer.backend.xp, self._examples.rows
@@ -135,13 +138,26 @@ class _Training:
             self._in_order = xp.arange(rows, dtype=np.uint32)[None]
         return self._in_order
 
-    def _advance(self, epochs: int) -> None:
+    def _train(self, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """Up to `stop`, or to a look that suspects convergence. Returns the tallies and the suspects."""
+        trainer, watch, is_live = self._trainer, self._watch, self._own["is_live"]
+        tallies, is_suspect = [], np.zeros(len(is_live), bool)
+        while trainer.epochs < stop and not np.count_nonzero(is_suspect):
+            epochs = (min(stop, _next_look(trainer.epochs)) if watch else stop) - trainer.epochs
+            tallies.append(trainer.train(self._orders(epochs), epochs))
+            if watch and trainer.epochs in self._looks:
+                is_suspect = is_live & watch.suspects(starts_afresh=True)
+            elif watch and (is_last := is_live & (self._own["limit"] == trainer.epochs)).any():
+                is_suspect = is_last & watch.suspects(starts_afresh=False)
+        return np.concatenate(tallies, axis=1), is_suspect
+
+    def _advance(self, stop: int) -> None:
         trainer, own = self._trainer, self._own
         before = trainer.epochs
-        loss, mistakes, updates = trainer.train(self._orders(epochs), epochs)
+        (loss, mistakes, updates), is_suspect = self._train(stop)
         loss = loss / self._examples.rows
         self._kept = None
-        now, is_live = trainer.epochs, own["is_live"]
+        now, epochs, is_live = trainer.epochs, len(loss), own["is_live"]
         is_last = is_live & (own["limit"] == now)
 
         # What the tallies show is dated to its own epoch.
@@ -163,9 +179,8 @@ class _Training:
             and (is_clean := is_live & (reason == RUNNING) & (mistakes[-1] == 0)).any()
         ):
             reason[is_clean & (self._measure(self._examples).error == 0)] = reasons.CLEAN_PASS
-        if self._watch is not None and (now in self._looks or is_last.any()):
-            is_due = is_live & (reason == RUNNING) & (is_last | (now in self._looks))
-            reason[self._watch.converged(is_due, now in self._looks)] = reasons.SMALL_GRADIENT
+        if self._watch and len(suspects := np.flatnonzero(is_suspect & (reason == RUNNING))):
+            reason[self._watch.converged(suspects)] = reasons.SMALL_GRADIENT
         self._validate(is_live & (made == epochs), is_last, reason)
         finished = reasons.EPOCH_LIMIT if isinstance(self._learner, Iterative) else reasons.CLOSED_FORM
         reason[is_last & (reason == RUNNING)] = finished
@@ -176,13 +191,10 @@ class _Training:
         """Adds each model's first `made` new epochs to its curves and its count of mistakes."""
         result, index = self._result, self._own["index"]
         is_made = np.arange(len(loss))[:, None] < made
-        points = slice(*np.searchsorted(result.curve_epochs, [before, before + len(loss)], side="right"))
-        rows = result.curve_epochs[points] - before - 1
-        is_shown = is_made[rows] & np.isfinite(loss[rows])
-        if points.stop > points.start and before + len(loss) not in self._looks:
-            is_shown[-1] &= (rows[-1] + before + 1 in self._looks) | (
-                self._own["limit"] == before + len(loss)
-            )
+        points = slice(*result.curve_epochs.searchsorted((before, before + len(loss)), side="right"))
+        rows = result.curve_epochs[points] - (before + 1)
+        is_own_point = self._is_look[points, None] | (result.curve_epochs[points, None] == self._own["limit"])
+        is_shown = is_own_point & is_made[rows] & np.isfinite(loss[rows])
         result.curve_loss[index, points] = np.where(is_shown, loss[rows], np.nan).T
         if self._examples.classes:
             result.curve_mistakes[index, points] = np.where(is_shown, mistakes[rows], np.nan).T
@@ -265,20 +277,11 @@ class _Training:
         chosen = trainer.layout.view(models)
         if len(which) < trainer.layout.models:
             chosen = chosen.take(trainer.backend.xp.asarray(which), axis=2)
-        chosen = trainer.backend.to_host(chosen)
-        if chosen.shape[1] > result.weights.shape[1]:  # two classes under softmax
-            chosen = chosen[:, 1:].astype(np.float64) - chosen[:, :1]
-        result.bias[index] = chosen[-1].T
-        sums = chosen[-1].sum(axis=0, dtype=np.float64)
-        for start in range(0, len(chosen) - 1, EXPORT_ROWS):
-            rows = slice(start, min(start + EXPORT_ROWS, len(chosen) - 1))
-            result.weights[index, :, rows] = piece = np.ascontiguousarray(chosen[rows].T, np.float64)
-            sums += piece.sum(axis=(1, 2))
-        return np.isfinite(sums)
+        return result.take_models(index, trainer.backend.to_host(chosen))
 
     def _drop_finished(self) -> None:
         layout, live = self._trainer.layout, np.flatnonzero(self._own["is_live"])
-        if len(live) and -(-len(live) // layout.lanes) <= 0.94 * layout.tiles:
+        if len(live) and layout.narrowed(len(live)).tiles <= 0.94 * layout.tiles:
             self._trainer.retain(live)
             self._own = {name: values[live] for name, values in self._own.items()}
             if self._watch is not None:

@@ -32,7 +32,13 @@ from tests.gpu.emulator.library import Library
 DTYPES = ("float32", "float64")
 # Beside the settings with choices, those that select code. The schedule is read at run time.
 SWITCHES = {"l1": (0, 0.1), "doubling": (False, True), "batch_size": (2, 200), "schedule": ("constant",)}
-CPU_ONLY = {"_permute", "dense_passes", "learn_abreast", "narrow_passes"}  # a card has another way
+CPU_ONLY = {
+    "_permute",
+    "ahead_passes",
+    "dense_passes",
+    "learn_abreast",
+    "narrow_passes",
+}  # a card has another way
 
 
 class Recording(Library):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kernels.fit.ahead import Ahead
 from kernels.fit.batched import Batched
 from kernels.fit.blocked import Blocked
 from kernels.fit.direct import DenseSteps, SparseSteps
@@ -19,7 +20,7 @@ from tests.kernels.fit.problems import assert_like_textbook, descents, problem
 
 def way_on(backend, way):
     """Those that are for a CPU alone leave the choice to `fit`."""
-    return None if backend.kind != "cpu" and way in (Narrow, BlockedMistakes) else way
+    return None if backend.kind != "cpu" and way in (Ahead, Narrow, BlockedMistakes) else way
 
 
 DESCENTS = {
@@ -61,6 +62,10 @@ DESCENTS = {
         {"batch_size": 7, "optimizer": "adam", "keep": "average"},
         {"classes": 4},
     ),
+    "narrow without a bias": (Narrow, BatchGd, {"bias": False}, {}),
+    "ahead": (Ahead, Sgd, {}, {"weighted": True, "inputs": 19}),
+    "ahead without a bias": (Ahead, Sgd, {"bias": False, "shuffle": False}, {"rows": 2}),
+    "ahead squared": (Ahead, Sgd, {"activation": "relu"}, {"classes": 0}),
     "teams": (Teams, Sgd, {}, {"weighted": True}),
     "teams adagrad": (Teams, MinibatchGd, {"optimizer": "adagrad", "batch_size": 4, "keep": "average"}, {}),
 }
@@ -76,12 +81,17 @@ def test_descent(backend, case):
     assert abs(result.weights).max() > 0.005
 
 
-@pytest.mark.parametrize("way", [Blocked, Scaled])
-def test_a_decay_of_zero_or_less(backend, way):
-    learners = [Sgd(lr=0.5, l2=l2, epochs=2, tol=0) for l2 in (2.0, 1.999999, 3.0, 0.0)]
-    assert_like_textbook(
-        learners, problem(45, 7, density=0.5, sparse=way is Scaled), way=way, backend=backend
-    )
+@pytest.mark.parametrize("way", [Ahead, Blocked, Scaled])
+@pytest.mark.parametrize("penalties", [(2.0, 1.999999, 3.0), (1.9, 1.99), (1.79, 0.0)])
+def test_a_decay_near_zero_or_less(backend, way, penalties):
+    learners = [Sgd(lr=0.5, l2=l2, epochs=2, tol=0) for l2 in penalties]
+    examples = problem(45, 7, density=0.5, sparse=way is Scaled)
+    assert_like_textbook(learners, examples, way=way_on(backend, way), backend=backend)
+
+
+def test_a_long_block_of_strong_decays_stays_within_float32():
+    learners = [Sgd(lr=0.01, l2=l2, epochs=2, tol=0) for l2 in (89.9, 50, 0)]
+    assert_like_textbook(learners, problem(45, 70), way=Blocked, dtype="float32", tolerance=2e-5)
 
 
 def test_one_sparse_model():

@@ -127,7 +127,7 @@ def test_the_last_validation_point_is_the_returned_model():
 
 def test_what_cannot_share_a_call_is_refused():
     examples = problem(10, 3)
-    slow, fast, hinge = resolved([Sgd(lr=0.1), Sgd(lr=1, l2=1, epochs=3), Sgd(loss="hinge")], examples)
+    slow, fast, hinge = resolved([Sgd(lr=0.1), Sgd(lr=1, l2=0.5, epochs=3), Sgd(loss="hinge")], examples)
     assert batch_key(slow) == batch_key(fast)
     with pytest.raises(ValueError, match="batch_key"):
         fit([slow, hinge], examples)

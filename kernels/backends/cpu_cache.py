@@ -1,6 +1,6 @@
 """How Numba keeps paclab's compiled kernels. Other users of Numba keep their own folder."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from numba.core import caching
 
@@ -15,7 +15,7 @@ class _Locator(caching.InTreeCacheLocator):
 
 
 class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes: ClassVar[list[type]] = [_Locator]
+    _locator_classes: Any = (_Locator,)
 
 
 class KernelCache(caching.FunctionCache):

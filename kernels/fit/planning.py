@@ -38,7 +38,8 @@ def batch_key(learner: Learner) -> Hashable:
     """Resolved learners with equal keys can share a call of `fit`."""
     # Steps that all but erase the weights would shorten the other models' blocks.
     forgets = learner.update == "additive" and learner.lr * learner.l2 > 0.9
-    return _shared_settings(type(learner))(learner), learner.l1 > 0, learner.patience > 0, forgets
+    kind: Any = type(learner)
+    return _shared_settings(kind)(learner), learner.l1 > 0, learner.patience > 0, forgets
 
 
 @functools.cache

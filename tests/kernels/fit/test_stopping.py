@@ -125,6 +125,14 @@ def test_the_last_validation_point_is_the_returned_model():
     assert result.curve_val_error[0, -1] == pytest.approx(found["error"][0])
 
 
+def test_a_curve_has_no_point_at_the_limit_of_a_diverged_batch_mate():
+    examples = problem(20, 3, classes=0)
+    calm, wild = Sgd(lr=0.01, epochs=50, tol=0), Sgd(lr=100, epochs=37, tol=0)
+    alone, together = (trained(learners, examples, way=Blocked) for learners in ([calm], [calm, wild]))
+    assert STATUSES[together.status[1]] == "diverged"
+    assert together.curve_epochs[np.isfinite(together.curve_loss[0])].tolist() == alone.curve_epochs.tolist()
+
+
 def test_what_cannot_share_a_call_is_refused():
     examples = problem(10, 3)
     slow, fast, hinge = resolved([Sgd(lr=0.1), Sgd(lr=1, l2=0.5, epochs=3), Sgd(loss="hinge")], examples)

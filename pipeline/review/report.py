@@ -1,6 +1,7 @@
 """report.html: one page that needs nothing beside it, and its figures as files."""
 
 import base64
+import contextlib
 import dataclasses
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -14,7 +15,7 @@ from pipeline.review.figures import complexity, landscape, sample_size, theory, 
 from pipeline.review.figures.parts import Plot, evenly
 from pipeline.review.options import ReportOptions
 from pipeline.review.record import Record, best_rows, problem_name, title_of
-from pipeline.review.style import colour_of, paper_style, save
+from pipeline.review.style import colour_of, paper_style, write
 from pipeline.review.text import is_number, printable, shortened
 from pipeline.runs.folder import RunFolder
 
@@ -70,10 +71,10 @@ def _saved(plots: Iterable[tuple[str, Plot]], folder: RunFolder, formats: list[s
     sections: dict[str, list[dict[str, Any]]] = {}
     written, room = set(), MOST_INLINE_BYTES
     for section, plot in plots:
-        for kind in formats:
-            with folder.writing(f"plots/{plot.name}.{kind}") as path:
-                save(plot.figure, path.with_suffix(""), [kind])
-            written.add(f"{plot.name}.{kind}")
+        names = [f"{plot.name}.{kind}" for kind in formats]
+        with contextlib.ExitStack() as stack:
+            write(plot.figure, [stack.enter_context(folder.writing(f"plots/{name}")) for name in names])
+        written.update(names)
         source = base64.b64encode((folder.path / "plots" / f"{plot.name}.svg").read_bytes()).decode()
         room -= len(source)
         width = round(plot.figure.get_figwidth() * 112)

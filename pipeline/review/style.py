@@ -6,6 +6,7 @@ import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.lines import Line2D
 from matplotlib.ticker import Formatter, Locator, MaxNLocator, NullLocator
 
@@ -35,6 +37,8 @@ _COLOURS = {
 }
 _SPARE_COLOURS = ("#882255", "#999933", "#117733", "#661100", "#555555")
 _LEGEND_ROW = 0.2  # inches
+_DPI = 200
+_NO_DATE = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 _POWER = re.compile(r"\^(-?\d+\.\d+)$")
 _STYLE = {
     "font.family": "sans-serif",  # each family here is looked up again for every text
@@ -107,7 +111,7 @@ def panels(
     across = max(1, min(len(labels), int((columns * step_x - 0.1) / entry_width)))
     legend_height = _LEGEND_ROW * math.ceil(len(labels) / across)
     whole_x, whole_y = columns * step_x, rows * step_y + legend_height
-    figure = Figure(figsize=(whole_x, whole_y))
+    figure = Figure(figsize=(whole_x, whole_y), dpi=_DPI)
     FigureCanvasAgg(figure)
     axes = []
     for index in range(count):
@@ -198,15 +202,30 @@ def spans_decades(values: Any, ratio: float = 30) -> bool:
     return bool(finite.size and finite.min() > 0 and finite.max() >= ratio * finite.min())
 
 
-def save(figure: Figure, stem: Path, formats: Sequence[str] = ("svg", "png")) -> None:
-    """Write `stem`.svg, .png or .pdf, with no date in them, so that equal runs give equal files."""
-    options: dict[str, dict[str, Any]] = {
-        "svg": {"metadata": {"Date": None}},
-        "pdf": {"metadata": {"CreationDate": None}},
-        "png": {"dpi": 200, "pil_kwargs": {"compress_level": 2}},
-    }
+def write(figure: Figure, files: Sequence[Path]) -> None:
+    """As SVG, PNG or PDF by the suffix, with no date in them, so that equal runs give equal files."""
     for ax in figure.axes:
         for tick in (*ax.xaxis.get_major_ticks(), *ax.yaxis.get_major_ticks()):
             tick.label1.set_in_layout(False)  # the axis labels have fixed places, so need no measuring
-    for kind in formats:
-        figure.savefig(stem.with_name(f"{stem.name}.{kind}"), **options[kind])
+    with ThreadPoolExecutor(1) as compressor:  # which works while the other formats are drawn
+        compressing = [
+            compressor.submit(imsave, file, _pixels(figure), dpi=_DPI, pil_kwargs={"compress_level": 2})
+            for file in files
+            if file.suffix == ".png"
+        ]
+        for file in files:
+            if file.suffix in _NO_DATE:
+                figure.savefig(file, metadata=_NO_DATE[file.suffix])
+        for png in compressing:
+            png.result()
+
+
+def _pixels(figure: Figure) -> memoryview:
+    canvas = FigureCanvasAgg(figure)
+    canvas.draw()
+    return canvas.buffer_rgba()
+
+
+def save(figure: Figure, stem: Path) -> None:
+    """Write `stem`.svg and `stem`.png."""
+    write(figure, [stem.with_name(f"{stem.name}.{kind}") for kind in ("svg", "png")])

@@ -140,7 +140,7 @@ def _heat_map(ax: Axes, scores: Scores, own: np.ndarray, across: Levels, up: Lev
     best, diverged = found["best"].to_numpy(), found["diverged"].to_numpy()
     image = np.ones((height, width, 4))
     image[y, x] = np.where(np.isnan(best)[:, None], matplotlib.colors.to_rgba(FAINT), scores.colours(best))
-    ax.imshow(image, origin="lower", aspect="auto", interpolation="none")
+    ax.imshow((255 * image).astype(np.uint8), origin="lower", aspect="auto", interpolation="none")
     size = min(6, 90 / max(width, height))
     ax.plot(x[diverged == 1], y[diverged == 1], **{**DIVERGED, "ms": size, "mew": size / 5})
     some = (diverged > 0) & (diverged < 1)

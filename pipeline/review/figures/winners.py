@@ -60,7 +60,7 @@ def confusion(winner: dict[str, Any]) -> Iterator[Plot]:
     is_tight = (longest + 0.06) * len(labels) > side
     figure, (ax,) = panels(size=(side, side), left=0.5 + longest, bottom=0.55 + is_tight * 0.65 * longest)
     shades = LinearSegmentedColormap.from_list("", ["#f6f7f9", colour_of(winner["learner"])])
-    ax.imshow(shades(shares), interpolation="none")
+    ax.imshow(shades(shares, bytes=True), interpolation="none")
     for row, column in zip(*np.nonzero(counts + (len(kept) <= 5)), strict=True):
         ink = "white" if shares[row, column] > 0.7 else INK
         size = 9 if len(kept) <= 5 else 6.5

@@ -89,12 +89,13 @@ class Cpu(Backend):
         import numba
 
         function.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"
-        compiled: Any = numba.njit(function, forceinline=role == "inline", **OPTIONS)
+        is_inline = role == "inline"  # Python never calls it, and a wrapper is slow to compile
+        compiled: Any = numba.njit(function, forceinline=is_inline, no_cpython_wrapper=is_inline, **OPTIONS)
         if getattr(function, "is_lanewise", False):
             from kernels.backends.cpu_lanes import across_lanes
 
             return across_lanes(compiled)
-        if role != "inline":
+        if not is_inline:
             from kernels.backends.cpu_cache import KernelCache
 
             compiled._cache = KernelCache(function)

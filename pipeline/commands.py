@@ -1,5 +1,6 @@
 """What each command does with its parsed arguments."""
 
+import contextlib
 import sys
 from argparse import Namespace
 
@@ -7,6 +8,16 @@ import pipeline
 
 
 def run_study(arguments: Namespace) -> int:
+    from pipeline.tracking import started_early
+
+    is_run = arguments.kind in ("sweep", "pac") and not (arguments.cfg or arguments.dry_run)
+    # MLflow takes longer to load than a small run takes to finish, so it starts before the settings are read.
+    is_tracked = is_run and "tracking=none" not in arguments.overrides
+    with started_early() if is_tracked else contextlib.nullcontext():
+        return _run_study(arguments)
+
+
+def _run_study(arguments: Namespace) -> int:
     from pipeline.settings import compose
 
     study = compose(arguments.kind, arguments.overrides, arguments.config_dir, arguments.config_name)

@@ -86,7 +86,9 @@ class Bench:
         seconds, folder = self.on_two_workers
         peer_seconds, peer_folder = self.sweep(self.settings, *overrides)
         assert folder.table("results").equals(peer_folder.table("results"))
-        return Measurement(seconds, {peer: peer_seconds}, note=f"{self.settings:,} settings")
+        ratio = peer_folder.summary["timings"]["train"] / folder.summary["timings"]["train"]
+        note = f"{self.settings:,} settings; {ratio:.2f}× without starting and connecting"
+        return Measurement(seconds, {peer: peer_seconds}, note=note)
 
     @contextlib.contextmanager
     def runner(self) -> Iterator[ShardRunner]:

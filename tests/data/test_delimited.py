@@ -179,3 +179,11 @@ def test_a_table_of_words_only(tmp_path):
     for text in (body, "class,cap,stem\n" + body):
         dataset = loaded(written(tmp_path, text))
         assert (dataset.rows, dataset.features, dataset.class_names) == (12, 7, ["e", "p"])
+
+
+def test_a_row_of_ten_megabytes_is_read(tmp_path):
+    def row(at):
+        return f"{at}.5," + f"{'w' * (100_000 if at == 300 else 1)}," * 100 + f"{at % 2}\n"
+
+    dataset = loaded(written(tmp_path, "".join(map(row, range(400)))), features=("x0",))
+    assert dataset.inputs.numbers[:, 0].tolist() == [at + 0.5 for at in range(400)]

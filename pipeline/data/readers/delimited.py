@@ -77,7 +77,7 @@ class Rows:
             tidied = self._tidied()
             if not tidied:
                 raise InputError(f"{self.source} has no rows of data.")
-            columns = self._parse(tidied, "\t", decimal, declared, _ROOMY_BLOCK)
+            columns = self._parse(tidied, "\t", decimal, declared, len(tidied))
         self._check_quotes(columns)
         return Table(self.source, len(columns[0]), columns, names, decimal=decimal, place=self.place)
 

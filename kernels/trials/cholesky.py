@@ -50,15 +50,16 @@ def add_products(
 ) -> None:
     """Adds sign·RᵀR to each of `sums` from its row `first` on, R being `factors` from `start` to `stop`."""
     strips = count // len(sums)
-    for item in range(team(), count, teams()):
-        own = item // strips
-        out, rows, top = sums[own], factors[own], first + (item - own * strips) * STRIP
-        for column in range((top // LANES + member()) * LANES, width, members() * LANES):
-            for band in range(top, min(min(top + STRIP, len(out)), column + LANES), BAND):
-                for row in range(band, band + BAND):  # the next tile, which a large matrix has in memory
-                    for ahead in range(LANES, 2 * LANES, LINE):
-                        prefetch(out, row * out.shape[1] + column + ahead)
-                _add_tile(out, band, column, rows, start, stop, sign)
+    for panel in range(start, stop, PANEL):
+        for item in range(team(), count, teams()):
+            own = item // strips
+            out, rows, top = sums[own], factors[own], first + (item - own * strips) * STRIP
+            for column in range((top // LANES + member()) * LANES, width, members() * LANES):
+                for band in range(top, min(min(top + STRIP, len(out)), column + LANES), BAND):
+                    for row in range(band, band + BAND):  # the next tile, which a large matrix has in memory
+                        for ahead in range(LANES, 2 * LANES, LINE):
+                            prefetch(out, row * out.shape[1] + column + ahead)
+                    _add_tile(out, band, column, rows, panel, min(panel + PANEL, stop), sign)
 
 
 @team_kernel
@@ -114,8 +115,7 @@ class Triangles:
 
     def add_products(self, sums: Array, width: int, rows: Array, start: int, stop: int) -> None:
         """Adds RᵀR to `sums`, R being the first `width` columns of `rows` from `start` to `stop`."""
-        for first in range(start, stop, PANEL):
-            self._add(_strips(sums, 0), sums, 0, width, rows, first, min(first + PANEL, stop), 1.0)
+        self._add(_strips(sums, 0), sums, 0, width, rows, start, stop, 1.0)
 
     def solve(self, systems: Array, n: int, sides: int) -> tuple[Array, Array]:
         """Overwrites `systems`, which have n rows with their right-hand sides after them.

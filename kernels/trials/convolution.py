@@ -82,10 +82,13 @@ def _moved(step: Array, bit: int, state: int, hopeless: int, cut: int) -> int:
 @inline
 def _mix(out: Array, row: Array, start: int, width: int, gap: int, near: float, far: float) -> None:
     """out = near·row + far·(the row `gap` columns on), in a single pass."""
-    for column in range(member(), width + gap, members()):
-        here = row[np.uint64(start + column)] if column < width else 0.0
-        there = row[np.uint64(start + column - gap)] if column >= gap else 0.0
-        out[np.uint64(column)] = near * here + far * there
+    for column in range(member(), gap, members()):
+        out[np.uint64(column)] = near * row[np.uint64(start + column)] if column < width else 0.0
+    for column in range(member(), width - gap, members()):
+        here, there = row[np.uint64(start + gap + column)], row[np.uint64(start + column)]
+        out[np.uint64(gap + column)] = near * here + far * there
+    for column in range(max(width - gap, 0) + member(), width, members()):
+        out[np.uint64(gap + column)] = far * row[np.uint64(start + column)]
 
 
 @inline
@@ -157,10 +160,8 @@ def convolve(
                     origin, step = origin >> 1, 2.0 * step
 
                 stride = value / step
-                one_end, other_end = (
-                    _floor(np.float64(first) * stride + 0.5),
-                    _floor(np.float64(last) * stride + 0.5),
-                )
+                one_end = _floor(np.float64(first) * stride + 0.5)
+                other_end = _floor(np.float64(last) * stride + 0.5)
                 least = min(one_end, other_end)
                 grown = width + max(one_end, other_end) - least
                 new_lowest, new_highest = lowest, highest
@@ -171,12 +172,11 @@ def convolve(
                     c, d = _moved(move, 1, lowest, hopeless, cut), _moved(move, 1, highest, hopeless, cut)
                     new_lowest, new_highest = min(min(a, b), min(c, d)), max(max(a, b), max(c, d))
                 source, table = pair[side], pair[1 - side]
-                is_coin = (term >= k) & (last == first + 1)
+                is_coin = (term >= k) & (last == first + 1)  # two counts, and the state stays
                 if is_coin:
                     near, far = chances[first if value > 0 else last], chances[last if value > 0 else first]
-                    _mix(
-                        table[lowest], source[lowest], start, width, grown - width, share * near, share * far
-                    )
+                    near, far, gap = share * near, share * far, grown - width
+                    _mix(table[lowest], source[lowest], start, width, gap, near, far)
                 else:
                     for state in range(new_lowest, new_highest + 1):
                         for column in range(member(), grown, members()):
@@ -209,10 +209,8 @@ def convolve(
             certain, probable, possible = 0.0, 0.0, 0.0
             for state in range(lowest, highest + 1):
                 row = pair[side][state]
-                below, above = (
-                    _mass(row, start, maybe, likely, width),
-                    _mass(row, start, likely, surely, width),
-                )
+                below = _mass(row, start, maybe, likely, width)
+                above = _mass(row, start, likely, surely, width)
                 if state == cut:
                     certain += _mass(row, start, 0, maybe, width)
                 else:

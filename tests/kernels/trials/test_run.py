@@ -108,15 +108,14 @@ def test_least_squares_is_the_least_norm_or_ridge_solution(backend, problem):
             assert trials.error[index, trial, place] == pytest.approx(error, rel=1e-3)
 
 
-@pytest.mark.parametrize("n", [1, 16, 39])
-def test_systems_are_solved_by_panels_and_singular_ones_found(backend, monkeypatch, n):
-    monkeypatch.setattr(cholesky, "PANEL", 16)
+@pytest.mark.parametrize("n", [1, 64, 135])
+def test_systems_are_solved_by_panels_and_singular_ones_found(backend, n):
     triangles, rng = cholesky.Triangles(backend), np.random.default_rng(0)
-    sample = rng.normal(size=(2, 50, n + 2))
+    sample = rng.normal(size=(2, 150, n + 2))
     sample[1, :, n - 1] = sample[1, :, : n - 1].sum(axis=1)
-    rows, sums = triangles.zeros(2, 50, n + 2), triangles.zeros(2, n, n + 2)
-    rows[:, :50, : n + 2] = backend.xp.asarray(sample)
-    triangles.add_products(sums, n + 2, rows, 3, 50)
+    rows, sums = triangles.zeros(2, 150, n + 2), triangles.zeros(2, n, n + 2)
+    rows[:, :150, : n + 2] = backend.xp.asarray(sample)
+    triangles.add_products(sums, n + 2, rows, 3, 150)
     solutions, singular = map(backend.to_host, triangles.solve(sums, n, 2))
     np.testing.assert_allclose(solutions[0].T, np.linalg.lstsq(sample[0, 3:, :n], sample[0, 3:, n:])[0])
     assert singular.tolist() == [1]

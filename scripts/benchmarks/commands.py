@@ -102,7 +102,8 @@ def searched(search: Any, X: np.ndarray, y: np.ndarray, ours: pd.DataFrame) -> f
     GridSearchCV(search.estimator, {"eta0": [0.1, 1]}, n_jobs=2).fit(X[:100], y[:100])  # starts its workers
     seconds = once(lambda: search.fit(X, y))[0]
     best = ours.loc[ours["rank"] == 1, "score"].item()
-    assert best <= 1 - search.best_score_ + 0.3 / np.sqrt(len(y)), "a worse best score"
+    standard_error = 0.3 / np.sqrt(len(y) / 5 * search.n_splits_)  # of an error of 0.1, on the rows that rank
+    assert best <= 1 - search.best_score_ + standard_error, "a worse best score"
     return seconds
 
 
@@ -129,7 +130,7 @@ def against_halving_search(rows: int, inputs: int) -> Measurement:
         folds = Sweep(compose("sweep", line.split())).contests[0].repeats[0].split.folds
     assert table.loc[table["rank"] == 1, "score"].item() <= whole["score"].min() + 0.7 / np.sqrt(rows)
     search = HalvingGridSearchCV(
-        SGDClassifier("log_loss", learning_rate="constant", eta0=1, tol=None),
+        SGDClassifier("log_loss", learning_rate="constant", eta0=1, tol=None, random_state=0),
         {"eta0": np.geomspace(1e-4, 0.1, 32)[2::4], "alpha": np.geomspace(1e-6, 1e-2, 32)},
         factor=4,
         resource="max_iter",
@@ -196,7 +197,7 @@ def cells() -> Iterator[Cell]:
         )
     for rows, inputs in ((20_000, 100), (1_000, 30)):
         name = f"Halving 1,024 settings of 64 epochs, {rows:,} × {inputs}, `pipeline.sweep`"
-        marks = {"HalvingGridSearchCV": (1.0, 2.0), "`search=grid`": (1.0, 1.0)}
+        marks = {"HalvingGridSearchCV": (1.0, 2.0)}
         yield Cell(name, partial(against_halving_search, rows, inputs), marks, cores=2)
     for dim, count in ((48, 30_000), (128, 10_000)):
         name = f"`paclab pac`, perceptron on the sphere, d = {dim}, {count:,} trials of 8,192"

@@ -111,6 +111,10 @@ class Layout:
         has_vectors = backend.kind == "cpu" and models >= least
         return cls(backend, real, models, units, VECTOR_BYTES // real().itemsize if has_vectors else 1)
 
+    def snug(self) -> Self:
+        """With vectors of half the length, if one holds the models. Each length is compiled anew."""
+        return replace(self, lanes=self.lanes // 2) if 2 * self.models <= self.lanes else self
+
     @cached_property
     def tiles(self) -> int:
         return -(-self.models // self.lanes)

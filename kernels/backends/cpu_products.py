@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils, config
 
 from kernels.backends.cpu_lanes import intrinsic, spread
-from kernels.lanes import LANES, VECTOR_BYTES, lane_sum, load
+from kernels.lanes import LANES, lane_sum, load
 from kernels.portable import Array, kernel, real
 from kernels.products import ADD, FADE_AND_ADD
 
@@ -24,10 +24,20 @@ TALL = 8 if HAS_WIDE_REGISTERS else 6
 
 @intrinsic(prefer_literal=True)
 def _tile(
-    _: Any, out: Any, left: Any, right: Any, fade: Any, mode: Any, top: Any, k: Any, height: Any, span: Any
+    _: Any,
+    out: Any,
+    left: Any,
+    right: Any,
+    fade: Any,
+    mode: Any,
+    top: Any,
+    k: Any,
+    height: Any,
+    span: Any,
+    lanes: Any,
 ) -> Any:
     """`height` rows from `top`, and `span` vectors from `k`. One row past the end repeats the last."""
-    if not isinstance(height, types.IntegerLiteral) or not isinstance(span, types.IntegerLiteral):
+    if not all(isinstance(size, types.IntegerLiteral) for size in (height, span, lanes)):
         return None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -35,9 +45,7 @@ def _tile(
         arrays = [
             context.make_array(kind)(context, builder, a) for kind, a in zip(kinds, arguments, strict=False)
         ]
-        vector = ir.VectorType(
-            context.get_value_type(out.dtype), span.literal_value * VECTOR_BYTES * 8 // out.dtype.bitwidth
-        )
+        vector = ir.VectorType(context.get_value_type(out.dtype), span.literal_value * lanes.literal_value)
         chosen_mode, first_row, column = arguments[4:7]
         index = cgutils.intp_t
 
@@ -72,7 +80,9 @@ def _tile(
         for row, slot in zip(rows, slots, strict=True):
             builder.store(builder.load(slot), columns(0, row), align=4)
 
-    return types.void(out, left, right, fade, types.intp, types.intp, types.intp, height, span), generate
+    return types.void(
+        out, left, right, fade, types.intp, types.intp, types.intp, height, span, lanes
+    ), generate
 
 
 @kernel
@@ -83,18 +93,18 @@ def product(out: Array, left: Array, right: Array, columns: int, fade: Array, mo
     if HAS_WIDE_REGISTERS:
         while k + 4 * LANES <= columns:
             for top in range(0, square, 4):
-                _tile(out, left, right, fade, mode, top, k, 4, 4)
+                _tile(out, left, right, fade, mode, top, k, 4, 4, LANES)
             if square < rows:
-                _tile(out, left, right, fade, mode, square, k, 2, 4)
+                _tile(out, left, right, fade, mode, square, k, 2, 4, LANES)
             k += 4 * LANES
     paired = k + 2 * LANES if HAS_WIDE_REGISTERS and k + 2 * LANES <= columns else k
     for top in range(0, tall if paired > k else 0, TALL):
-        _tile(out, left, right, fade, mode, top, k, TALL, 2)
+        _tile(out, left, right, fade, mode, top, k, TALL, 2, LANES)
     for column in range(k, columns, LANES):
         for top in range(0, tall if column >= paired else 0, TALL):
-            _tile(out, left, right, fade, mode, top, column, TALL, 1)
+            _tile(out, left, right, fade, mode, top, column, TALL, 1, LANES)
         for top in range(tall, rows, 2):
-            _tile(out, left, right, fade, mode, top, column, 2, 1)
+            _tile(out, left, right, fade, mode, top, column, 2, 1, LANES)
 
 
 @kernel

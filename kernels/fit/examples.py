@@ -1,6 +1,5 @@
 """A labelled data set, and its copies on each device."""
 
-import functools
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
@@ -46,21 +45,12 @@ class Examples:
     def __reduce__(self) -> tuple[Any, ...]:
         return Examples, (self.X, self.y, self.classes, self.weights)
 
-    @property
-    def stored(self) -> np.ndarray:
-        """The entries that X holds."""
-        return self.X.data if self.is_sparse else self.X
-
-    @functools.cached_property
-    def is_binary(self) -> bool:
-        return bool(((self.stored == 0) | (self.stored == 1)).all())
-
     def task(self, with_norm: bool = True) -> Task:
         """The norm costs a pass over X, and is NaN if it is not asked for."""
         return self.cached("task", self._task) if with_norm else Task(self.inputs, self.classes, np.nan)
 
     def _task(self) -> Task:
-        flat = self.stored.ravel(order="K")
+        flat = self.X.data if self.is_sparse else self.X.ravel(order="K")
         return Task(self.inputs, self.classes, float(np.einsum("i,i", flat, flat)) / max(self.rows, 1))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -74,7 +64,9 @@ class Examples:
         return self.cached(("dense", backend, real), lambda: _upload(backend, self.X, real))
 
     def sparse_on(self, backend: Backend, real: Any) -> SparseRows:
-        return self.cached(("sparse", backend, real), lambda: upload_rows(backend, self.X, real))
+        return self.cached(
+            ("sparse", backend, real), lambda: upload_rows(backend, compressed_rows(self.X), real)
+        )
 
     def targets_on(self, backend: Backend, real: Any) -> Array:
         """Each row's label and weight, side by side so that one fetch brings both."""
@@ -86,20 +78,21 @@ class Examples:
         return self.cached(("targets", backend, real), make)
 
 
-def upload_rows(backend: Backend, X: Any, real: Any) -> SparseRows:
-    """The non-zeros of a dense or sparse matrix, on the device."""
-    if isinstance(X, np.ndarray):
-        is_set = X != 0
-        starts = np.concatenate([[0], np.count_nonzero(is_set, axis=1).cumsum()])
-        indices, values = np.broadcast_to(np.arange(X.shape[1], dtype=np.uint32), X.shape)[is_set], X[is_set]
-    else:
-        starts, indices, values = X.indptr, X.indices, X.data
-    if len(values) > MAX_NONZEROS:
+def compressed_rows(X: Any) -> SparseRows:
+    """What a sparse matrix stores, or the non-zeros of a dense one, on the host."""
+    if not isinstance(X, np.ndarray):
+        return SparseRows(X.indptr, X.indices, X.data)
+    places = np.flatnonzero(X != 0)
+    firsts = np.arange(len(X) + 1) * X.shape[1]
+    starts = places.searchsorted(firsts)
+    return SparseRows(starts, places - firsts[:-1].repeat(np.diff(starts)), X.take(places))
+
+
+def upload_rows(backend: Backend, rows: SparseRows, real: Any) -> SparseRows:
+    if len(rows.values) > MAX_NONZEROS:
         raise InputError(f"The data has more than {MAX_NONZEROS:,} non-zero entries: use fewer rows.")
     return SparseRows(
-        _upload(backend, starts, np.uint32),
-        _upload(backend, indices, np.uint32),
-        _upload(backend, values, real),
+        *(_upload(backend, *pair) for pair in zip(rows, (np.uint32, np.uint32, real), strict=True))
     )
 
 

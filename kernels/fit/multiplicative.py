@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from kernels.errors import InputError
-from kernels.fit.examples import Examples, SparseRows, upload_rows
+from kernels.fit.examples import Examples, SparseRows, compressed_rows, upload_rows
 from kernels.fit.response import FIELDS, count, respond, unit_count
 from kernels.fit.rows import dot_row, look_ahead, span_of
 from kernels.fit.survivor import longest_survivors, note_run
@@ -129,14 +129,9 @@ def _form(learner: Any) -> str:
     return "doubled" if learner.doubling else "balanced" if learner.variant == "balanced" else "plain"
 
 
-def _extended(examples: Examples, form: str) -> Any:
-    """The inputs that this form of Winnow sees."""
-    X, stored = examples.X, examples.stored
-    if stored.size and (stored.min() < 0 or stored.max() > 1):
-        raise InputError(
-            f"learner=winnow needs inputs from 0 to 1, and these run from {stored.min():g} to "
-            f"{stored.max():g}: binarise them, or choose another learner."
-        )
+def _extended(examples: Examples, form: str) -> SparseRows:
+    """The non-zero inputs that this form of Winnow sees."""
+    X = examples.X
     if form == "doubled":
         if examples.rows * examples.inputs > MAX_DOUBLED_ENTRIES:
             raise InputError(
@@ -144,14 +139,29 @@ def _extended(examples: Examples, form: str) -> Any:
                 f"more than {MAX_DOUBLED_ENTRIES:,} entries: use learner.variant=balanced."
             )
         X = X.toarray() if examples.is_sparse else X
-        return np.hstack([X, 1 - X])
-    if not examples.is_sparse:
-        return np.hstack([X, -X]) if form == "balanced" else X
-    import scipy.sparse
+        return compressed_rows(np.hstack([X, 1 - X]))
+    if examples.is_sparse:
+        X = X.copy()
+        X.eliminate_zeros()
+    starts, indices, values = rows = compressed_rows(X)
+    if form == "plain":
+        return rows
+    indices = indices.astype(np.uint32)
+    pairs = np.column_stack([indices, indices + examples.inputs]), np.column_stack([values, -values])
+    return SparseRows(2 * starts.astype(np.int64), *(pair.ravel() for pair in pairs))
 
-    X = scipy.sparse.hstack([X, -X], format="csr") if form == "balanced" else X.copy()
-    X.eliminate_zeros()
-    return X
+
+def _has_only_bits(examples: Examples) -> bool:
+    """Raises if an input lies outside 0 to 1."""
+    stored = examples.X.data if examples.is_sparse else examples.X
+    if ((stored == 0) | (stored == 1)).all():
+        return True
+    if stored.min() < 0 or stored.max() > 1:
+        raise InputError(
+            f"learner=winnow needs inputs from 0 to 1, and these run from {stored.min():g} to "
+            f"{stored.max():g}: binarise them, or choose another learner."
+        )
+    return False
 
 
 class Multiplicative(Trainer):
@@ -159,6 +169,7 @@ class Multiplicative(Trainer):
 
     def prepare(self, learners: Sequence[Any]) -> None:
         examples, layout, backend = self.examples, self.layout, self.backend
+        has_only_bits = examples.cached("has only bits", lambda: _has_only_bits(examples))
         self._form = form = _form(self.learner)
         self._rows: SparseRows = examples.cached(
             ("winnow", form, backend, self.real),
@@ -173,9 +184,8 @@ class Multiplicative(Trainer):
 
         alpha, theta = np.array([(m.alpha, m.theta) for m in learners]).T
         floor = np.floor(math.log(NEGLIGIBLE) / np.log(alpha))
-        factors = np.array([alpha, np.log(alpha), theta, floor, alpha**floor])
-        self._factors = factors
-        self._has_whole_exponents = examples.is_binary and examples.weights is None
+        self._factors = np.array([alpha, np.log(alpha), theta, floor, alpha**floor])
+        self._has_whole_exponents = has_only_bits and examples.weights is None
         # A power costs as much as a few hundred multiplications of a weight in a vector.
         steps = max(4096, 4096 * inputs * examples.rows // max(len(self._rows.values), 1))
         self._refresh_mask = 2 ** steps.bit_length() - 1

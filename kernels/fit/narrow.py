@@ -12,7 +12,7 @@ import numpy as np
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, LOSS, MISTAKES, rate_of, respond, unit_count
 from kernels.fit.stepping import moment_settings, take_step
 from kernels.fit.trainer import Trainer
-from kernels.lanes import LANES, add_to, lane_sum, lanewise, load, prefetch, store
+from kernels.lanes import LANES, Layout, add_to, lane_sum, lanewise, load, prefetch, store
 from kernels.learners import Learner
 from kernels.portable import Array, Index, Real, inline, kernel, real
 
@@ -158,9 +158,14 @@ class Narrow(Trainer):
     kernel = staticmethod(narrow_passes)
 
     def prepare(self, learners: Sequence[Learner]) -> None:
-        layout, models = self.layout, len(learners)
-        self.names |= self.optimizer_names()
-        self._X = self.examples.cached(("in whole vectors", self.real), self._in_whole_vectors)
+        models = len(learners)
+        layout = Layout.of(
+            self.backend, self.real, models, self.layout.units
+        )  # rows fill the longest vectors
+        self.names |= self.optimizer_names() | layout.names
+        self._X = self.examples.cached(
+            ("in whole vectors", self.real), lambda: self._in_whole_vectors(layout)
+        )
         self._scratch = layout.row_block(2, ROWS), layout.row_block(1, layout.units * ROWS)
         planes = layout.row_block(models * 4 * layout.units, self._X.shape[1] + layout.lanes)
         self._planes = planes.reshape(models, 4, layout.units, -1)
@@ -176,8 +181,8 @@ class Narrow(Trainer):
             for planes, total, settings in zip(self._planes, self._totals, self._tiles, strict=True)
         ]
 
-    def _in_whole_vectors(self) -> Array:
-        X = self.layout.row_block(self.examples.rows, self.examples.inputs)
+    def _in_whole_vectors(self, layout: Layout) -> Array:
+        X = layout.row_block(self.examples.rows, self.examples.inputs)
         X[:, : self.examples.inputs] = self.examples.X
         return X
 

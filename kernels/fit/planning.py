@@ -100,7 +100,8 @@ def _epoch_nanoseconds(trainer: type[Trainer], learner: Learner, models: int, ex
         return rows * models * (9 * rule + 0.11 * inputs)
     if trainer is Narrow:
         return rows * models * (3 + 60 / batch + units * (2 + inputs * 0.11 + (inputs + 16) * step / batch))
-    columns = units * (TILE * math.ceil(models / TILE) if models > 1 or not examples.is_sparse else 4)
+    lanes = TILE * math.ceil(models / TILE) if 2 * models > TILE else 9  # half a vector saves less than half
+    columns = units * (4 if models == 1 and examples.is_sparse else lanes)
     if trainer is BlockedMistakes:
         return rows * (20 + 0.4 * inputs + columns * (0.6 + inputs * 0.028))
     if trainer is Blocked:

@@ -39,7 +39,7 @@ class Trainer(abc.ABC):
         self.table = settings_of(learners, self.steps_per_epoch)
         self.is_scheduled = bool(self.table[SCHEDULE].any())
         units = learner.units(examples.classes)
-        self.layout = Layout.of(backend, real, len(learners), units, self.least_for_vectors)
+        self.layout = Layout.of(backend, real, len(learners), units, self.least_for_vectors).snug()
         self.settings = self.layout.per_model(self.table)
         self.targets = examples.targets_on(backend, real)
         self.names = response_names(learner, self.layout) | {"AVERAGE": learner.keep == "average"}

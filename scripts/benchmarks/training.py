@@ -179,6 +179,23 @@ def ridge(storage: str, rows: int, inputs: int, models: int) -> Measurement:
     return Measurement(seconds, peers)
 
 
+def hebb(inputs: int) -> Measurement:
+    """The weights, and the mistakes made on the way."""
+    examples = examples_of("dense", 10_240, inputs, 2)
+    X, signs = examples.X, 2 * examples.y - 1
+    seconds, ours = timed(lambda: fit([LEARNERS["hebb"]()], examples, dtype="float64"))
+
+    def by_numpy() -> tuple[np.ndarray, int]:
+        weights, bias = np.cumsum(signs[:, None] * X, axis=0), np.cumsum(signs)
+        scores = np.append(0, np.einsum("ij,ij->i", weights[:-1], X[1:]) + bias[:-1])
+        return weights[-1], np.count_nonzero((scores >= 0) != examples.y)
+
+    peer, (weights, mistakes) = timed(by_numpy)
+    np.testing.assert_allclose(ours.weights[0, 0], weights)
+    assert ours.mistakes[0] == mistakes
+    return Measurement(seconds, {"NumPy": peer})
+
+
 def scoring(models: int, inputs: int) -> Measurement:
     """Each model's error and loss on 20,000 rows, in float64."""
     examples = examples_of("dense", 20_000, inputs, 2)
@@ -242,6 +259,7 @@ def cells() -> Iterator[Cell]:
         yield Work("sgd", 16, inputs).cell()
         yield Work("sgd", 1, inputs).cell(ALONE if inputs >= 100 else LEVEL)
     yield Work("sgd", 4096, 100).cell()
+    yield Work("sgd", 5, 50).cell()
     yield Work("sgd", dtype="float64").cell(SINGLE)
     yield Work("sgd", 1, dtype="float64").cell(ALONE)
     yield Work("sgd", storage="bits").cell(SINGLE)
@@ -258,12 +276,24 @@ def cells() -> Iterator[Cell]:
         for inputs in (128, 1000):
             yield Work(learner, 256, inputs, storage).cell(SINGLE)
         yield Work(learner, 1, 128, storage).cell(ALONE)
+    yield Work("perceptron", 1, 8).cell()
+    yield Work("winnow", 4, 200, "bits").cell()
+    yield Cell("hebb, 1 model, d = 128, dense, float64", functools.partial(hebb, 128))
     for batch in (10, 32, 256):
         for models, inputs in ((256, 128), (256, 784), (16, 20), (1, 128)):
             yield Work("minibatch_gd", models, inputs, options={"batch_size": batch}).cell()
     yield Work("minibatch_gd", options={"optimizer": "adam"}).cell()
     yield Work("minibatch_gd", 64, 100, classes=10).cell()
-    for models, inputs in ((256, 128), (256, 784), (4096, 100), (16, 20), (1, 128)):
+    for models, inputs in (
+        (256, 128),
+        (256, 784),
+        (256, 4096),
+        (4096, 100),
+        (16, 20),
+        (5, 100),
+        (1, 128),
+        (1, 784),
+    ):
         yield Work("batch_gd", models, inputs).cell()
     yield Work("batch_gd", dtype="float64").cell()
     for inputs in (4096, 1_000_000):

@@ -15,7 +15,7 @@ intrinsic: Any = extending.intrinsic  # its stubs count the typing context among
 
 LANES = 32
 SHORT = 12  # below this, scalar code beats a masked store
-WORD = 64
+MASKED_BITS = 2048  # of the floats under one mask: 64 in float32, and 32 in float64
 _FAST = ("contract", "reassoc", "nsz")
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
@@ -86,10 +86,12 @@ class _Vectors:
             body(whole, builder.icmp_signed("<", places, left))
 
     def over_words(self, body: Callable[[Any, Any], None]) -> None:
-        """Calls `body(at, bits)` for each word of the second argument."""
-        builder = self.builder
-        with cgutils.for_range_slice(builder, _INT64(0), self.arguments[-1], _INT64(WORD)) as (at, word):
-            body(at, builder.bitcast(builder.load(self.address(1, word)), ir.VectorType(ir.IntType(1), WORD)))
+        """Calls `body(at, bits)` for each `lanes` bits of the second argument's little-endian words."""
+        builder, length = self.builder, self.arguments[-1]
+        parts = builder.bitcast(self.address(1, _INT64(0)), ir.IntType(self.lanes).as_pointer())
+        with cgutils.for_range_slice(builder, _INT64(0), length, _INT64(self.lanes)) as (at, part):
+            bits = builder.load(builder.gep(parts, [part]))
+            body(at, builder.bitcast(bits, ir.VectorType(ir.IntType(1), self.lanes)))
 
 
 def _whole(*kinds: Any) -> list[Any]:
@@ -146,7 +148,7 @@ def _assign(_: Any, a: Any, b: Any, factor: Any, length: Any) -> Any:
 @intrinsic
 def _sum_where(_: Any, a: Any, words: Any, length: Any) -> Any:
     def generate(*call: Any) -> Any:
-        v = _Vectors(call, WORD)
+        v = _Vectors(call, MASKED_BITS // a.dtype.bitwidth)
         return v.summing(v.over_words, lambda at, bits: v.builder.select(bits, v.load(0, at), v.zero))
 
     return a.dtype(*_whole(a, words, length)), generate
@@ -155,7 +157,7 @@ def _sum_where(_: Any, a: Any, words: Any, length: Any) -> Any:
 @intrinsic
 def _add_where(_: Any, a: Any, words: Any, amount: Any, length: Any) -> Any:
     def generate(*call: Any) -> None:
-        v = _Vectors(call, WORD)
+        v = _Vectors(call, MASKED_BITS // a.dtype.bitwidth)
         amounts = v.spread(v.arguments[2])
         v.over_words(
             lambda at, bits: v.store(v.add(v.load(0, at), v.builder.select(bits, amounts, v.zero)), at)

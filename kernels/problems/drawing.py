@@ -206,13 +206,13 @@ def unpack_bits(rows: int, words: Array, out: Array) -> None:
 
 
 @team_kernel
-def score_bits(trials: int, words: Array, weights: Array, bias: Array, scores: Array) -> None:
+def score_bits(trials: int, words: Array, dim: int, weights: Array, bias: Array, scores: Array) -> None:
     """`scores` [T, rows, units] of linear targets, whose float64 `weights` are padded to whole words."""
     for t in range(team(), trials, teams()):
         for unit in range(scores.shape[2]):
             rows, target = words[t], weights[t][unit]
             for row in range(len(rows)):
-                score = sum_where(target, rows[row], len(target)) + bias[t, unit]
+                score = sum_where(target, rows[row], dim) + bias[t, unit]
                 if member() == 0:
                     scores[t, row, unit] = score
 

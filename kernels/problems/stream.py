@@ -199,7 +199,7 @@ class Stream:
             self.backend.bind(drawing.run_programs, real=self.real)(self.count, words, *self.programs, scores)
         else:
             score = self.backend.bind(drawing.score_bits, real=np.float64)
-            score(self.count, words, self._padded_weights, self.target[1], scores)
+            score(self.count, words, self.dim, self._padded_weights, self.target[1], scores)
 
     @functools.cached_property
     def _padded_weights(self) -> Array:

@@ -74,21 +74,31 @@ def _is_empty(table: Array, lowest: int, highest: int, column: int) -> bool:
 
 
 @inline
-def _moved(step: Array, bit: int, state: int, hopeless: int, cut: int) -> int:
-    """States from the cut up are all alike, and so are those too low to reach it any more."""
-    return min(max(step[bit, 0] * state + step[bit, 1], hopeless), cut)
+def _moved(steps: Array, read: int, bit: int, state: int, hopeless: int, cut: int) -> int:
+    """The state after the target's input number `read`, which is negative for an irrelevant one.
+
+    States from the cut up are all alike, and so are those too low to reach it any more.
+    """
+    if read >= 0:
+        state = min(max(steps[read, bit, 0] * state + steps[read, bit, 1], hopeless), cut)
+    return state
 
 
 @inline
-def _mix(out: Array, row: Array, start: int, width: int, gap: int, near: float, far: float) -> None:
-    """out = near·row + far·(the row `gap` columns on), in a single pass."""
-    for column in range(member(), gap, members()):
-        out[np.uint64(column)] = near * row[np.uint64(start + column)] if column < width else 0.0
-    for column in range(member(), width - gap, members()):
-        here, there = row[np.uint64(start + gap + column)], row[np.uint64(start + column)]
-        out[np.uint64(gap + column)] = near * here + far * there
-    for column in range(max(width - gap, 0) + member(), width, members()):
-        out[np.uint64(gap + column)] = far * row[np.uint64(start + column)]
+def _usual_origin(steps: Array, read: int, bit: int, state: int, lowest: int, highest: int) -> int:
+    """A guess at a state that `bit` moves to this one. For most states it is the only one."""
+    if read >= 0:
+        state = min(max(state - steps[read, bit, 1], lowest), highest)
+    return state
+
+
+@inline
+def _mix(out: Array, a: Array, b: Array, start: int, width: int, gap: int, of_a: float, of_b: float) -> None:
+    """out = of_a·a + of_b·(b moved `gap` columns on), in a single pass."""
+    for column in range(member(), width + gap, members()):
+        here = a[np.uint64(start + column)] if column < width else 0.0
+        there = b[np.uint64(start + column - gap)] if column >= gap else 0.0
+        out[np.uint64(column)] = of_a * here + of_b * there
 
 
 @inline
@@ -159,43 +169,42 @@ def convolve(
                         side, start, mean, high = 1 - side, 0, mean + 0.5 * step, high + step
                     origin, step = origin >> 1, 2.0 * step
 
-                stride = value / step
-                one_end = _floor(np.float64(first) * stride + 0.5)
-                other_end = _floor(np.float64(last) * stride + 0.5)
-                least = min(one_end, other_end)
-                grown = width + max(one_end, other_end) - least
-                new_lowest, new_highest = lowest, highest
-                if term < k:
-                    move = steps[k - 1 - term]
-                    hopeless += max(move[0, 1], move[1, 1])
-                    a, b = _moved(move, 0, lowest, hopeless, cut), _moved(move, 0, highest, hopeless, cut)
-                    c, d = _moved(move, 1, lowest, hopeless, cut), _moved(move, 1, highest, hopeless, cut)
-                    new_lowest, new_highest = min(min(a, b), min(c, d)), max(max(a, b), max(c, d))
+                stride, read = value / step, k - 1 - term
+                near, far = first if value > 0 else last, last if value > 0 else first
+                least = _floor(np.float64(near) * stride + 0.5)
+                gap = _floor(np.float64(far) * stride + 0.5) - least
+                if read >= 0:
+                    hopeless += max(steps[read, 0, 1], steps[read, 1, 1])
+                new_lowest, new_highest = cut, 0
+                for corner in range(4):
+                    end = _moved(steps, read, corner & 1, lowest if corner < 2 else highest, hopeless, cut)
+                    new_lowest, new_highest = min(new_lowest, end), max(new_highest, end)
+
+                # One pass writes each row from the two extreme counts' usual origins. The rest is added.
                 source, table = pair[side], pair[1 - side]
-                is_coin = (term >= k) & (last == first + 1)  # two counts, and the state stays
-                if is_coin:
-                    near, far = chances[first if value > 0 else last], chances[last if value > 0 else first]
-                    near, far, gap = share * near, share * far, grown - width
-                    _mix(table[lowest], source[lowest], start, width, gap, near, far)
-                else:
-                    for state in range(new_lowest, new_highest + 1):
-                        for column in range(member(), grown, members()):
-                            table[state, column] = 0.0
+                for state in range(new_lowest, new_highest + 1):
+                    a = _usual_origin(steps, read, near, state, lowest, highest)
+                    b = _usual_origin(steps, read, far, state, lowest, highest)
+                    has_a = _moved(steps, read, near, a, hopeless, cut) == state
+                    has_b = (_moved(steps, read, far, b, hopeless, cut) == state) & (first < last)
+                    of_a = share * chances[near] if has_a else 0.0
+                    of_b = share * chances[far] if has_b else 0.0
+                    _mix(table[state], source[a], source[b], start, width, gap, of_a, of_b)
                 least_rest, most_rest = 1.0, -1.0
                 for count in range(first, last + 1):
                     shift = _floor(np.float64(count) * stride + 0.5)
                     rest, chance = np.float64(count) * stride - np.float64(shift), share * chances[count]
                     least_rest, most_rest = min(least_rest, rest), max(most_rest, rest)
                     mean += chance * rest * step
-                    for state in range(lowest, lowest if is_coin else highest + 1):
-                        target = state
-                        if term < k:
-                            target = _moved(steps[k - 1 - term], count, state, hopeless, cut)
-                        team_sync()
-                        add_shifted(table[target], shift - least, source[state], start, chance, width)
+                    for state in range(lowest, highest + 1):
+                        target = _moved(steps, read, count, state, hopeless, cut)
+                        is_usual = _usual_origin(steps, read, count, target, lowest, highest) == state
+                        if (not is_usual) | ((count > first) & (count < last)):
+                            team_sync()
+                            add_shifted(table[target], shift - least, source[state], start, chance, width)
                 team_sync()
                 low, high = low + least_rest * step, high + most_rest * step
-                side, start, width, origin = 1 - side, 0, grown, origin + least
+                side, start, width, origin = 1 - side, 0, width + gap, origin + least
                 lowest, highest = new_lowest, new_highest
                 while _is_empty(table, lowest, highest, start) & (width > 1):
                     start, width, origin = start + 1, width - 1, origin + 1

@@ -8,7 +8,9 @@ from scipy import integrate, special, stats
 from kernels.backends.cpu import CPU
 from kernels.learners import LEARNERS
 from kernels.problems import Boolean, Gaussian, Rows, Sphere, density_of, draw_sample
+from kernels.problems.concept_files import parse
 from kernels.problems.concepts import (
+    ConceptFile,
     Conjunction,
     Disjunction,
     Halfspace,
@@ -151,6 +153,15 @@ def test_errors_on_bits_agree_with_the_whole_cube(backend, concept, dim):
     exact = over_the_cube(stream, concept, weights, bias, 0)
     assert ((low - 1e-9 <= exact) & (exact <= high + 1e-9)).all()
     assert (high - low <= 0.1 * np.maximum(errors, 0.01)).all()
+
+
+@pytest.mark.parametrize("threshold", [-20, 0, 11, 40])
+def test_a_written_threshold_may_be_out_of_reach_or_always_met(backend, threshold):
+    concept = ConceptFile(function=parse(f"TF\n{threshold}\n9 -1 0 4 4 -7 0 0 2 1 0 0 3"))
+    stream, rng = stream_of(Boolean(density=0.3), concept, backend), np.random.default_rng(0)
+    weights, bias = rng.integers(-3, 4, (1, 4, 13)), rng.integers(-3, 4, (1, 4))
+    exact = over_the_cube(stream, concept, weights, bias, 0)
+    np.testing.assert_allclose(brackets(stream, weights, bias), [exact] * 3, atol=1e-9)
 
 
 def test_a_thousand_equal_weights_are_a_binomial(backend):

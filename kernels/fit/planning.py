@@ -1,7 +1,6 @@
-"""Which models can train together, how, and at what cost."""
+"""Which models can train together, in which way, and how many at a time."""
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import fields
@@ -12,7 +11,8 @@ from kernels.backends.cpu import CPU
 from kernels.fit.ahead import Ahead, looks_ahead
 from kernels.fit.batched import Batched
 from kernels.fit.blocked import Blocked
-from kernels.fit.direct import DenseSteps, SparseSteps, is_lazy
+from kernels.fit.costs import WEIGHTS_IN_CACHE, epoch_nanoseconds
+from kernels.fit.direct import DenseSteps, SparseSteps
 from kernels.fit.examples import Examples
 from kernels.fit.least_squares import is_iterative
 from kernels.fit.mistakes import BlockedMistakes
@@ -23,14 +23,12 @@ from kernels.fit.teams import Teams
 from kernels.fit.trainer import Trainer, batch_rows
 from kernels.lanes import TILE
 from kernels.learners import Learner
-from kernels.rules.optimizers import ADAPTIVE
 
 # Settings that the kernels read for each model. Models of one call agree in all the others.
 PER_MODEL = {"epochs", "patience", "tol", "margin", "alpha", "theta"}
 PER_MODEL |= {"lr", "l1", "l2", "schedule", "decay", "momentum", "beta2"}
 LARGEST_BLOCKED_BATCH = 128
-WEIGHTS_IN_CACHE = 2**17  # the second-level one
-DENSE_WEIGHTS = 1_100_000
+WEIGHTS_IN_LAST_CACHE = 1_100_000
 MAX_CALL_NUMBERS = 2**25  # of weights in one call
 
 
@@ -72,54 +70,12 @@ def trainer_for(learners: Sequence[Learner], examples: Examples, backend: Backen
         batch = batch_rows(learner, examples.rows)
         if batch >= 128 or learner.batch_size == 0:
             return Batched
-        return (
-            Blocked
-            if trainer in (Blocked, BlockedMistakes) and examples.inputs > 512 and len(learners) >= 256
-            else Teams
-        )
-    ways = (
-        trainer,
-        Narrow if learner.batch_size != 1 else Ahead if looks_ahead(learner, examples) else Teams,
-    )
-    costs = {way: _epoch_nanoseconds(way, learner, len(learners), examples) for way in ways}
-    return min(costs, key=costs.__getitem__) if len(learners) < TILE else trainer
-
-
-def _epoch_nanoseconds(trainer: type[Trainer], learner: Learner, models: int, examples: Examples) -> float:
-    """On one core with AVX-512, in float32."""
-    rows, inputs, units = examples.rows, examples.inputs, learner.units(examples.classes)
-    entries, batch = examples.entries / max(rows, 1), max(1, batch_rows(learner, rows))
-    averages = learner.keep == "average"
-    rule = 1.2 if learner.mistake_driven or learner.loss in ("squared", "hinge") else 2.0
-    step = 0.4 if learner.optimizer in ADAPTIVE else 0.1  # for each weight
-    if trainer is Teams:
-        is_simple = learner.optimizer == "plain" and not learner.l1 and batch == 1
-        each = 0.13 + 0.2 * averages + (0 if is_simple else (step + 0.15) / batch)
-        return 15e3 + rows * models * (10 * rule + units * (8 + inputs * each))
-    if trainer is Ahead:
-        return rows * models * (9 * rule + 0.11 * inputs)
-    if trainer is Narrow:
-        return rows * models * (3 + 60 / batch + units * (2 + inputs * 0.11 + (inputs + 16) * step / batch))
-    lanes = TILE * math.ceil(models / TILE) if 2 * models > TILE else 9  # half a vector saves less than half
-    columns = units * (4 if models == 1 and examples.is_sparse else lanes)
-    if trainer is BlockedMistakes:
-        return rows * (20 + 0.4 * inputs + columns * (0.6 + inputs * 0.028))
-    if trainer is Blocked:
-        shared = (20 + 0.18 * inputs) * (1 + 1 / batch)
-        return rows * (shared + columns * (0.4 * rule + inputs * (0.037 + 0.03 * averages)))
-    if trainer is Batched:
-        return rows * (5 + 0.07 * inputs + columns * (0.35 * rule + inputs * (0.037 + step / batch)))
-    if trainer is DenseSteps:
-        return rows * columns * (2 * rule + inputs * step)
-    visit = 0.1 if inputs * units * TILE < 4 * WEIGHTS_IN_CACHE else 0.6  # for each non-zero
-    if trainer is not SparseSteps:
-        return rows * columns * (2 * rule + entries * visit * (1 + averages + bool(learner.l1)))
-    moved = (
-        entries * (2 if learner.l1 or learner.l2 else 1)
-        if is_lazy(learner, rows, inputs, examples.entries)
-        else inputs / batch
-    )
-    return rows * columns * (2 * rule + 2 * entries * visit + moved * step)
+        is_large = examples.inputs > 512 and len(learners) >= 256
+        return Blocked if is_large and trainer in (Blocked, BlockedMistakes) else Teams
+    if len(learners) >= TILE:
+        return trainer
+    in_turns = Narrow if learner.batch_size != 1 else Ahead if looks_ahead(learner, examples) else Teams
+    return min(trainer, in_turns, key=lambda way: epoch_nanoseconds(way, learner, len(learners), examples))
 
 
 def estimate_seconds(learners: Sequence[Learner], examples: Examples) -> float:
@@ -137,7 +93,7 @@ def estimate_seconds(learners: Sequence[Learner], examples: Examples) -> float:
     for finished, limit in enumerate(limits):
         if limit > done:
             seconds += (
-                1e-9 * (limit - done) * _epoch_nanoseconds(trainer, learner, models - finished, examples)
+                1e-9 * (limit - done) * epoch_nanoseconds(trainer, learner, models - finished, examples)
             )
             done = limit
     return seconds
@@ -156,9 +112,8 @@ def batch_width(learner: Learner, examples: Examples) -> int:
         weights += batch_rows(learner, examples.rows) * learner.units(examples.classes) // 16
     width = min(512, max(TILE, WEIGHTS_IN_CACHE // weights // TILE * TILE))
     if not examples.is_sparse:
-        room = DENSE_WEIGHTS // (
-            4 if _in_columns(learner, examples) is Batched else 1
-        )  # it keeps several matrices
+        matrices = 4 if _in_columns(learner, examples) is Batched else 1
+        room = WEIGHTS_IN_LAST_CACHE // matrices
         width = max(width, 2 * TILE, min(256, room // weights) // (4 * TILE) * 4 * TILE)
     if weights * width <= MAX_CALL_NUMBERS:
         return width

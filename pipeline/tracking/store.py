@@ -56,11 +56,6 @@ def _revision(database: sqlite3.Connection) -> str | None:
     return None
 
 
-def opened(file: Path) -> contextlib.closing[sqlite3.Connection]:
-    """A connection that waits for other writers, and begins no transaction by itself."""
-    return contextlib.closing(sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None))
-
-
 def _check_revision(revision: str | None, store: str) -> None:
     """MLflow would migrate an older store in place, and lock its owner's older MLflow out of it."""
     if revision != _empty_store()["revision"]:
@@ -74,7 +69,7 @@ def _prepare_sqlite(file: Path) -> None:
     """Fill a new store in one transaction, so that neither a rival nor a kill can leave half of one."""
     statements = _empty_store()["sql"]
     file.parent.mkdir(parents=True, exist_ok=True)
-    with opened(file) as database:
+    with contextlib.closing(sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None)) as database:
         database.execute("BEGIN IMMEDIATE")
         if database.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
             for statement in statements:
@@ -116,22 +111,21 @@ def _find(client: MlflowClient, name: str) -> Experiment | None:
     return experiment
 
 
-def experiment(client: MlflowClient, name: str) -> Experiment:
-    """The experiment of this name. A new one on SQLite keeps its artifacts beside the database."""
+def experiment_id(client: MlflowClient, name: str) -> str:
+    """The experiment's id. A new one on SQLite keeps its artifacts beside the database."""
     if found := _find(client, name):
-        return found
+        return found.experiment_id
     file = sqlite_file(client.tracking_uri)
     try:
-        created = client.create_experiment(
+        return client.create_experiment(
             name,
             _artifacts_beside(file, name) if file else None,
             {"mlflow.experimentKind": "custom_model_development"},  # the dashboard opens on runs, not traces
         )
     except MlflowException as error:
         if error.error_code == "RESOURCE_ALREADY_EXISTS" and (rivals := _find(client, name)):
-            return rivals
+            return rivals.experiment_id
         raise
-    return client.get_experiment(created)
 
 
 def inspect(uri: str, name: str) -> str:

@@ -15,13 +15,12 @@ from pipeline.passwords import redacted
 from pipeline.review.record import Record, title_of
 from pipeline.review.text import shortened
 from pipeline.runs.folder import CONFIG, SUMMARY, RunFolder
-from pipeline.tracking import children, content, location, store
+from pipeline.tracking import content, location, store
 from pipeline.tracking.models import send_models
 
 RUN_ID, DIGEST, PARENT = "paclab.run_id", "paclab.digest", "mlflow.parentRunId"
 _FILES = ("report.html", "results.csv", "*.parquet", "model.npz", "models/**/*.npz", "plots/*")
 _SLOWEST_BYTES_A_SECOND = 200_000
-_RUNS_A_TRANSACTION = 200  # few enough that other writers never wait for long
 
 
 def _now() -> int:
@@ -67,8 +66,7 @@ class Upload:
             return
         summary = self._folder.summary
         self._client = store.connect(self._uri)
-        self._experiment = store.experiment(self._client, self._experiment_name)
-        self.ids["experiment_id"] = self._experiment.experiment_id
+        self.ids["experiment_id"] = store.experiment_id(self._client, self._experiment_name)
         user = DefaultRunContext().tags()["mlflow.user"]
         self._marks = {RUN_ID: summary["run_id"], "mlflow.source.name": "paclab", "mlflow.user": user}
         self._started = round(datetime.fromisoformat(summary["started"]).timestamp() * 1000)
@@ -148,28 +146,26 @@ class Upload:
             else:
                 self._step()
                 self._client.delete_run(old.info.run_id)
-        new = []
         for place, (digest, child) in enumerate(wanted.items()):
-            if digest not in present:
+            run = present.get(digest)
+            if run is None:
                 tags = {**self._marks, **child.tags, PARENT: self._id, DIGEST: digest, "paclab.role": "child"}
                 # The dashboard lists the newest first, so the best setting gets the latest start.
-                new.append(children.NewRun(child, self._started + len(wanted) - place, tags))
-            elif present[digest].info.status != child.status:
+                start = self._started + len(wanted) - place
+                run = self._client.create_run(self.ids["experiment_id"], start, tags, child.name)
+            if run.info.status != child.status:
                 self._step()
-                children.complete(self._client, present[digest], child)
-        self._create_children(new)
+                self._complete_child(run, child)
 
-    def _create_children(self, runs: list[children.NewRun]) -> None:
-        if file := location.sqlite_file(self._uri):
-            with store.opened(file) as database:
-                if children.can_insert(database):
-                    for first in range(0, len(runs), _RUNS_A_TRANSACTION):
-                        self._step()
-                        children.insert(database, self._experiment, runs[first : first + _RUNS_A_TRANSACTION])
-                    return
-        for run in runs:
-            self._step()
-            children.create(self._client, self._experiment, run)
+    def _complete_child(self, run: Run, child: content.Child) -> None:
+        """Can be repeated: MLflow skips equal parameters and metrics."""
+        start = run.info.start_time
+        self._client.log_batch(
+            run.info.run_id,
+            [Metric(key, value, start, step) for key, value, step in child.metrics],
+            [Param(key, value) for key, value in child.params.items()],
+        )
+        self._client.set_terminated(run.info.run_id, child.status, start)
 
     def _send_files(self) -> None:
         root = self._folder.path

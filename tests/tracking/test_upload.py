@@ -2,17 +2,14 @@
 
 import contextlib
 import json
-import re
 import sqlite3
 from pathlib import Path
 
 import pytest
 
 from kernels.errors import InputError
-from pipeline.review.record import Record
 from pipeline.runs.folder import RunFolder
-from pipeline.tracking import Tracker, content, started_early, store
-from pipeline.tracking.children import NewRun, can_insert, create, insert
+from pipeline.tracking import Tracker, started_early
 from pipeline.tracking.environment import mlflow_environment
 from pipeline.tracking.options import MlflowTracking, NoTracking
 from pipeline.tracking.tracker import _spares
@@ -86,33 +83,6 @@ def test_a_second_upload_adds_nothing_and_mends_what_a_kill_left(sent):
     client.create_run(children[9].info.experiment_id, 1, {**children[9].data.tags, "paclab.digest": "old"})
     assert send(folder, uri) == []
     assert contents(uri, folder) == before
-
-
-def test_runs_inserted_at_once_are_the_rows_that_mlflows_client_writes(sent, tmp_path):
-    client = store.connect(f"sqlite:///{tmp_path}/two.db")
-    experiment = store.experiment(client, "both ways")
-    runs = [
-        NewRun(child, 1000 + place, {**child.tags, "mlflow.user": "ann"})
-        for place, child in enumerate(content.children(Record(sent[0]), "all")[::8])
-    ]
-
-    def taken(database):
-        """The whole store, with each run's id replaced by its start. The runs are then removed."""
-        starts = dict(database.execute("SELECT run_uuid, start_time FROM runs"))
-        dump = "\n".join(database.iterdump())
-        for table in ("tags", "params", "metrics", "latest_metrics", "runs"):
-            database.execute(f"DELETE FROM {table}")
-        return sorted(re.sub("|".join(starts), lambda run: str(starts[run.group()]), dump).splitlines())
-
-    with store.opened(tmp_path / "two.db") as database:
-        for run in runs:
-            create(client, experiment, run)
-        expected = taken(database)
-        assert can_insert(database)
-        insert(database, experiment, runs)
-        assert taken(database) == expected
-        database.execute("ALTER TABLE runs ADD COLUMN of_a_later_version TEXT")
-        assert not can_insert(database)
 
 
 def test_four_sweeps_share_a_new_store_and_divergence_is_a_tag(tmp_path):

@@ -9,10 +9,11 @@ import numpy as np
 
 from kernels.backends.base import Backend
 from kernels.backends.cpu import CPU
+from kernels.lanes import VECTOR_BYTES, aligned
 from kernels.learners.base import Learner, Task
 from kernels.learners.winnow import weight_of
 from kernels.online import layout, loop
-from kernels.online.rows import CACHE_LINE, WORD, aligned
+from kernels.online.rows import WORD
 from kernels.portable import Array
 from kernels.random import Key
 from kernels.rules.schedules import SCHEDULES
@@ -93,7 +94,7 @@ class Models:
             "TRACKS_LOSS": track_loss,
             "JUDGES_PASSES": judge_passes,
             "WATCHES_GRADIENT": judge_passes and bool(first.loss),
-            "LINE": CACHE_LINE // self.real().itemsize,
+            "LINE": VECTOR_BYTES // self.real().itemsize,
         }
         numbers, choices = settings_of(learners, task, rows)
         reach = layout.POWER_RANGE if self._multiplies else 0
@@ -107,8 +108,7 @@ class Models:
         planes = (
             5 if self._batches else 3 if self._multiplies else 2 if self._names["WATCHES_GRADIENT"] else 1
         )
-        self.state = aligned(xp, (self.count, planes, units, width), self.real)
-        self.state.fill(0)
+        self.state = aligned(xp, (self.count, planes, units, width), self.real, "zeros")
         if self._multiplies:
             self._start_winnow(numbers[:, layout.THETA], choices[:, layout.FORM])
         kept_width = 0 if first.keep == "last" else width

@@ -12,7 +12,6 @@ import numpy as np
 from kernels.portable import Array, Index, Real, inline, member, members, primitive, real, team_sum
 
 WORD = 64
-CACHE_LINE = 64
 
 
 @primitive(cpu="kernels.online.cpu_rows:dot")
@@ -74,13 +73,3 @@ def trailing_zeros(word: Any) -> int:
 
 def words_for(bits: int) -> int:
     return -(-bits // WORD)
-
-
-def aligned(xp: Any, shape: tuple[int, ...], dtype: Any) -> Array:
-    """An uninitialised array that starts on a cache line, as a GPU's always do."""
-    if xp is not np:
-        return xp.empty(shape, dtype)
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.empty(size + CACHE_LINE, np.uint8)
-    skip = -raw.ctypes.data % CACHE_LINE
-    return raw[skip : skip + size].view(dtype).reshape(shape)

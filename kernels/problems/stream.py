@@ -10,8 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from kernels.backends.base import Backend
+from kernels.lanes import aligned
 from kernels.learners import saved_units
-from kernels.online.rows import WORD, aligned, words_for
+from kernels.online.rows import WORD, words_for
 from kernels.portable import Array
 from kernels.problems import drawing, labelling
 from kernels.problems.concepts import Concept

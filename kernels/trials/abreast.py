@@ -9,13 +9,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kernels.lanes import LANES, Layout, add_to, any_lane, lanewise, load, store
+from kernels.lanes import LANES, Layout, add_to, aligned, any_lane, lanewise, load, store
 from kernels.learners.base import Learner
 from kernels.learners.perceptron import mistake_coefficient
 from kernels.online import layout
 from kernels.online.layout import CUT, HAS_BIAS, L2, MARGIN
 from kernels.online.models import settings_of, uses_optimizer
-from kernels.online.rows import aligned
 from kernels.online.steps import is_wrong, rate_after
 from kernels.portable import Array, Real, inline, kernel, real, thread, threads
 from kernels.problems.concepts import Concept
@@ -168,9 +167,7 @@ def _family_abreast(stream: Stream, learners: dict[int, Learner], sizes: Sequenc
     groups, lanes, dim, count = vectors.tiles, vectors.lanes, stream.dim, stream.count
 
     def zeros(*shape: int) -> Array:
-        array = aligned(np, (*shape, lanes), stream.real)
-        array.fill(0)
-        return array
+        return aligned(np, (*shape, lanes), stream.real, "zeros")
 
     padded = np.zeros((groups * lanes, dim + 1))
     padded[:count, :dim], padded[:count, dim:] = stream.target[0][:, 0], stream.target[1]

@@ -6,8 +6,8 @@ A library would take the matrices one at a time, fill both triangles, and stop a
 import numpy as np
 
 from kernels.backends.base import Backend
-from kernels.lanes import LANES, TILE, Layout, add_to, load, prefetch, store
-from kernels.online.rows import CACHE_LINE, aligned, dot
+from kernels.lanes import LANES, TILE, VECTOR_BYTES, Layout, add_to, aligned, load, prefetch, store
+from kernels.online.rows import dot
 from kernels.portable import (
     Array,
     inline,
@@ -21,7 +21,7 @@ from kernels.portable import (
     teams,
 )
 
-LINE = CACHE_LINE // 8
+LINE = VECTOR_BYTES // 8  # float64 numbers in a cache line
 BAND = 4  # rows whose sums are held in registers
 STRIP = 32  # rows that go across the columns together
 PANEL = 64  # rows that act on the rest at once, from the cache
@@ -109,9 +109,7 @@ class Triangles:
     def zeros(self, count: int, rows: int, width: int) -> Array:
         # Rows an odd number of cache lines apart spread over all of the cache's sets.
         pitch = width + -width % TILE + LINE * (width > PANEL)
-        array = aligned(self.xp, (count, rows + -rows % BAND, pitch), np.float64)
-        array.fill(0)
-        return array
+        return aligned(self.xp, (count, rows + -rows % BAND, pitch), np.float64, "zeros")
 
     def add_products(self, sums: Array, width: int, rows: Array, start: int, stop: int) -> None:
         """Adds RᵀR to `sums`, R being the first `width` columns of `rows` from `start` to `stop`."""

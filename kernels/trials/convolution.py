@@ -10,7 +10,8 @@ Tails that are cut off weigh about 1e-10.
 
 import numpy as np
 
-from kernels.online.rows import add_shifted, aligned
+from kernels.lanes import aligned
+from kernels.online.rows import add_shifted
 from kernels.portable import (
     Array,
     Index,

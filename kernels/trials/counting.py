@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from kernels.binomial import clopper_pearson
+from kernels.lanes import aligned
 from kernels.learners.base import Learner
-from kernels.online.rows import aligned
 from kernels.portable import Array, inline, member, members, team, team_kernel, team_sum, teams
 from kernels.problems.distributions import Rows
 from kernels.problems.problem import density_of
@@ -125,10 +125,8 @@ def _miss_moments(stream: Stream, learner: Learner, weights: Array, bias: Array,
     if stream.task.classes == 0:
         names = learner.rules() | {"miss": squared_gap}
     add = stream.backend.bind(add_misses, real=np.float64, **names)
-    sums, space = (
-        xp.zeros((trials * each, 2)),
-        aligned(xp, (bias.size * _rows_at_once(stream, bias),), np.float64),
-    )
+    sums = xp.zeros((trials * each, 2))
+    space = aligned(xp, (bias.size * _rows_at_once(stream, bias),), np.float64)
     weights, bias = xp.ascontiguousarray(weights), xp.ascontiguousarray(bias).reshape(-1, units)
     for block, mass in examples:
         rows = weights.reshape(len(block.X), -1, stream.dim)

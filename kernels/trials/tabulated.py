@@ -8,8 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from kernels.backends.base import Backend
-from kernels.lanes import LANES, Layout, add_to, lanewise, load
-from kernels.online.rows import aligned
+from kernels.lanes import LANES, Layout, add_to, aligned, lanewise, load
 from kernels.online.steps import is_wrong
 from kernels.portable import Array, Real, inline, kernel, thread, threads
 from kernels.problems.stream import Block

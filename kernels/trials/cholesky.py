@@ -6,7 +6,7 @@ A library would take the matrices one at a time, fill both triangles, and stop a
 import numpy as np
 
 from kernels.backends.base import Backend
-from kernels.lanes import LANES, TILE, VECTOR_BYTES, Layout, add_to, aligned, load, prefetch, store
+from kernels.lanes import LANES, VECTOR_BYTES, Layout, add_to, aligned, load, prefetch, store
 from kernels.online.rows import dot
 from kernels.portable import (
     Array,
@@ -103,12 +103,12 @@ class Triangles:
 
     def __init__(self, backend: Backend) -> None:
         self.xp = backend.xp
-        names = Layout(backend, np.float64, 1, 1, TILE if backend.kind == "cpu" else 1).names
+        names = Layout(backend, np.float64, models=1, units=1, lanes=_lanes(backend)).names
         self._add, self._factor = (backend.bind(each, **names) for each in (add_products, factor_panel))
 
     def zeros(self, count: int, rows: int, width: int) -> Array:
         # Rows an odd number of cache lines apart spread over all of the cache's sets.
-        pitch = width + -width % TILE + LINE * (width > PANEL)
+        pitch = width + -width % (2 * LINE) + LINE * (width > PANEL)
         return aligned(self.xp, (count, rows + -rows % BAND, pitch), np.float64, "zeros")
 
     def add_products(self, sums: Array, width: int, rows: Array, start: int, stop: int) -> None:
@@ -132,6 +132,15 @@ class Triangles:
             singular = self.xp.flatnonzero(~(pivots * pivots > least).all(axis=1))
         solutions[singular] = 1
         return solutions, singular
+
+
+def _lanes(backend: Backend) -> int:
+    """As many as leave a tile's sums in registers."""
+    if backend.kind != "cpu":
+        return 1
+    from kernels.backends.cpu_products import HAS_WIDE_REGISTERS
+
+    return 2 * LINE if HAS_WIDE_REGISTERS else LINE
 
 
 def _strips(matrices: Array, first: int) -> int:

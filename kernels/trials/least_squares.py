@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from kernels.learners import Learner, saved_units
-from kernels.online.rows import assign
 from kernels.portable import Array, member, members, team, team_kernel, teams
 from kernels.problems.stream import Block, Stream
 from kernels.trials.cholesky import Triangles, diagonal
@@ -24,7 +23,8 @@ def lay_out(count: int, X: Array, y: Array, units: int, out: Array) -> None:
     for t in range(team(), count, teams()):
         inputs, labels, rows = X[t], y[t], out[t]
         for row in range(len(labels)):
-            assign(rows[row], inputs[row], 1.0, dim)
+            for j in range(member(), dim, members()):
+                rows[np.uint64(row), np.uint64(j)] = inputs[np.uint64(row), np.uint64(j)]
         for row in range(member(), len(labels), members()):
             rows[row, dim], rows[row, dim + 1] = 1.0, labels[row]
         for unit in range(units if units > 1 else 0):

@@ -149,7 +149,9 @@ def pac_against_numpy(dim: int, count: int) -> Measurement:
     """NumPy runs 256 trials, at which it is fastest, and is scaled."""
     work = trials.work_of(Sphere(dim=dim), CONCEPTS["halfspace"](), 8192, 256)
     sizes = ",".join(map(str, work.sizes))
-    ours = fastest(f"pac data.dim={dim} learner.bias=false pac.sizes={sizes} pac.trials={count} {BARE}")
+    ours = fastest(
+        f"pac data.dim={dim} learner.bias=false pac.sizes={sizes} pac.trials={count} device=cpu {BARE}"
+    )
     seconds, errors = timed(lambda: trial_peers.numpy_online(work, "perceptron", False), repeats=2, enough=4)
     reached = np.array(work.sizes)[(errors > 0.1).mean(axis=0) <= 0.05][0]
     assert abs(work.sizes.index(ours.results["m"][0]) - work.sizes.index(reached)) <= 1, "another m"

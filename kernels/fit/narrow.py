@@ -166,7 +166,9 @@ class Narrow(Trainer):
         self._X = self.examples.cached(
             ("in whole vectors", self.real), lambda: self._in_whole_vectors(layout)
         )
-        self._scratch = layout.row_block(2, ROWS), layout.row_block(1, layout.units * ROWS)
+        self._answers = layout.row_block(2, ROWS)
+        # Each model has its own scores, since a diverged one leaves NaN in the lanes without an example.
+        self._scores = layout.row_block(models, layout.units * ROWS)
         planes = layout.row_block(models * 4 * layout.units, self._X.shape[1] + layout.lanes)
         self._planes = planes.reshape(models, 4, layout.units, -1)
         self._totals = np.zeros(self._planes[:, WEIGHTS].shape)
@@ -176,9 +178,10 @@ class Narrow(Trainer):
         self._list_arguments()
 
     def _list_arguments(self) -> None:
+        shared = self._X, self.targets, self._answers
         self._arguments = [
-            (self._X, self.targets, *self._scratch, *planes, total, settings, self.layout.units, self.batch)
-            for planes, total, settings in zip(self._planes, self._totals, self._tiles, strict=True)
+            (*shared, self._scores[k : k + 1], *self._planes[k], self._totals[k], self._tiles[k])
+            for k in range(self.layout.models)
         ]
 
     def _in_whole_vectors(self, layout: Layout) -> Array:
@@ -188,12 +191,13 @@ class Narrow(Trainer):
 
     def make_passes(self, orders: Array, epochs: int) -> Array:
         tally = np.zeros((self.layout.width, epochs * FIELDS))
+        steps = self.layout.units, self.batch, self.steps, self.is_scheduled
         for k, arguments in enumerate(self._arguments):
-            self._passes(epochs, orders, *arguments, self.steps, self.is_scheduled, tally[k])
+            self._passes(epochs, orders, *arguments, *steps, tally[k])
         return tally.T
 
     def _rows(self, plane: Array, rows: Any) -> Array:
-        return plane.take(self._columns[rows], axis=2).T
+        return plane[: self.layout.models].take(self._columns[rows], axis=2).T
 
     def _matrix(self, plane: Array) -> Array:
         matrix = self.layout.zeros(self.examples.inputs + 1)
@@ -214,7 +218,6 @@ class Narrow(Trainer):
 
     def retain(self, models: np.ndarray) -> None:
         super().retain(models)
-        self._planes[: len(models)] = self._planes[models]  # in place, so that they stay aligned
-        self._planes = self._planes[: len(models)]
-        self._totals, self._tiles = self._totals[models], self._tiles[models]
+        for own in (self._scores, self._planes, self._totals, self._tiles):
+            own[: len(models)] = own[models]  # in place, so that they stay aligned
         self._list_arguments()

@@ -7,8 +7,13 @@ import pytest
 
 from kernels.errors import InputError
 from kernels.fit import REASONS, STATUSES, Examples, batch_key, fit
+from kernels.fit.ahead import Ahead
 from kernels.fit.batched import Batched
 from kernels.fit.blocked import Blocked
+from kernels.fit.direct import DenseSteps, SparseSteps
+from kernels.fit.narrow import Narrow
+from kernels.fit.scaled import Scaled
+from kernels.fit.teams import Teams
 from kernels.learners.gradient import BatchGd, MinibatchGd, Sgd
 from kernels.learners.perceptron import Perceptron
 from kernels.learners.winnow import Winnow
@@ -34,6 +39,28 @@ def test_batch_descent_diverges_just_past_its_limit(backend):
     assert [STATUSES[code] for code in result.status] == ["converged", "diverged", "diverged", "diverged"]
     assert np.isfinite(result.weights[0]).all() and np.isnan(result.weights[1:]).all()
     assert result.epochs[3] == 2
+
+
+@pytest.mark.parametrize(
+    ("way", "batch"),
+    [
+        (Ahead, 1),
+        (Teams, 1),
+        (DenseSteps, 1),
+        (Narrow, 10),
+        (Blocked, 3),
+        (Batched, 10),
+        (Scaled, 3),
+        (SparseSteps, 3),
+    ],
+)
+def test_a_diverged_model_leaves_the_next_alone(way, batch):
+    examples = problem(21, 3, 0, sparse=way in (Scaled, SparseSteps))
+    wild, calm = (MinibatchGd(lr=lr, batch_size=batch, epochs=9, tol=0) for lr in (1e30, 0.01))
+    together, alone = (trained(pair, examples, way=way) for pair in ([wild, calm], [calm, calm]))
+    assert reasons(together) == ["not_finite", "epoch_limit"]
+    np.testing.assert_array_equal(together.weights[1], alone.weights[1])
+    np.testing.assert_array_equal(together.curve_loss[1], alone.curve_loss[1])
 
 
 def test_an_oscillation_is_not_convergence():

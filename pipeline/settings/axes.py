@@ -77,9 +77,9 @@ class Branch:
         return branch
 
     def plain(self) -> dict[str, Any]:
-        """Every key, defaults included, in the form that `parse` reads."""
-        values = {name: key.default for name, key in keys_of(self.options).items()}
-        values |= self.fixed | self.axes | self.references
+        """Every key, defaults included, as `parse` reads them. The axes keep their order, as settings do."""
+        values = {name: key.default for name, key in keys_of(self.options).items() if name not in self.axes}
+        values |= self.fixed | self.references | self.axes
         return {name: _plain(value) for name, value in values.items()}
 
     @property

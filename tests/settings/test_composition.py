@@ -10,6 +10,7 @@ from kernels.learners import LEARNERS
 from kernels.problems.concepts import CONCEPTS
 from pipeline.conf_folder import PACKAGED
 from pipeline.data.options import SOURCES
+from pipeline.runs.folder import RunFolder
 from pipeline.settings import amended, compose, study_from
 from pipeline.settings.recipes import Recipes
 from pipeline.settings.tables import axis_table
@@ -21,6 +22,20 @@ def study(text, kind="sweep", **keywords):
 
 def values(text, key):
     return [getattr(setting.learner, key) for setting in study(text).settings]
+
+
+@pytest.mark.parametrize(
+    "axes",
+    [
+        "learner.l2=0,0.1 learner.shuffle=true,false data.samples=50,60 data.dim=3,4 seed=2,1",
+        "data.dim=3,4 data.samples=50,60 learner.shuffle=true,false learner.l2=0,0.1",
+    ],
+)
+def test_a_saved_config_lists_the_settings_in_the_same_order(axes, tmp_path):
+    first, folder = study(f"learner=sgd {axes}"), RunFolder(tmp_path)
+    folder.write_config(first.config)
+    again = study_from(amended(folder.config, ["executor.workers=1"], ["executor"]))
+    assert (again.settings, again.seeds) == (first.settings, first.seeds)
 
 
 def test_an_axis_applies_only_to_the_options_that_have_its_key():

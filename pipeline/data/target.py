@@ -15,6 +15,10 @@ from kernels.learners import Learner
 from pipeline.data.options import DataOptions, LabelledData
 
 
+def scales_label(options: DataOptions) -> bool:
+    return isinstance(options, LabelledData) and options.scale != "none"
+
+
 @dataclass(frozen=True)
 class Target:
     """A learner sees (label − centre) / scale. The default changes nothing."""
@@ -23,10 +27,9 @@ class Target:
     scale: float = 1.0
 
     @classmethod
-    def fit(cls, learner: Learner, train: Examples, options: DataOptions) -> "Target":
+    def fit(cls, learner: Learner, train: Examples) -> "Target":
         descends = learner.loss == "squared" and learner.update != "closed_form"
-        is_wanted = isinstance(options, LabelledData) and options.scale != "none"
-        if train.classes or not (descends and is_wanted) or learner.activation == "logistic":
+        if train.classes or not descends or learner.activation == "logistic":
             return cls()
         # Only a linear unit's bias can take the centre back. A ReLU unit can still take the scale.
         can_centre = learner.bias and learner.activation == "identity"

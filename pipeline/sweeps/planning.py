@@ -9,6 +9,7 @@ from typing import Any
 from kernels.fit import Examples, batch_key, batch_width, estimate_seconds
 from kernels.lanes import TILE
 from kernels.learners import Learner, saved_units
+from pipeline.data.target import scales_label
 from pipeline.settings.study import Setting
 from pipeline.sweeps.contest import Contest
 from pipeline.sweeps.splits import Form
@@ -83,8 +84,13 @@ def plan(
             )
     for repeat, fold in folds:
         splits = contest.repeats[repeat]
+        own: dict[str, Any] = {
+            "data": splits.key,
+            "seed": splits.seed,
+            "scales_label": scales_label(splits.options),
+        }
         for batch in batches:
-            yield TrainingShard(data=splits.key, fold=fold, seed=splits.seed, metric=contest.metric, **batch)
+            yield TrainingShard(fold=fold, metric=contest.metric, **own, **batch)
 
 
 def _digest(learners: Sequence[Learner]) -> str:

@@ -35,6 +35,7 @@ class TrainingShard(Shard):
     digest: str  # of the learners, whose own repr would be long
     fold: int
     form: Form
+    scales_label: bool
     seed: int
     dtype: str
     stop_after: int | None
@@ -62,7 +63,7 @@ class TrainingShard(Shard):
     def run(cls, shards: Sequence[Self], data: Splits, backend: Backend) -> list[Arrays]:
         first = shards[0]
         prepared = data.prepared(first.fold, first.form)
-        target = Target.fit(first.learners[0], prepared.train, data.options)
+        target = Target.fit(first.learners[0], prepared.train) if first.scales_label else Target()
         learners = target.learners([learner for shard in shards for learner in shard.learners])
         train = target.examples(prepared.train)
         validation = prepared.validation and target.examples(prepared.validation)

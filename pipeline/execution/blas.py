@@ -8,7 +8,8 @@ from typing import Any
 from pipeline.execution.environment import overlaid
 
 # For a process of paclab's own, before it loads NumPy. Idle threads also cost a tenth of a second to start.
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# OMP_NUM_THREADS is left alone, since Arrow would then read files on one thread too.
+ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class _Limit:

@@ -90,7 +90,8 @@ class Cpu(Backend):
 
         function.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"
         is_inline = role == "inline"  # Python never calls it, and a wrapper is slow to compile
-        compiled: Any = numba.njit(function, forceinline=is_inline, no_cpython_wrapper=is_inline, **OPTIONS)
+        options = OPTIONS | {"forceinline": is_inline, "no_cpython_wrapper": is_inline}
+        compiled: Any = numba.njit(function, **options)
         if getattr(function, "is_lanewise", False):
             from kernels.backends.cpu_lanes import across_lanes
 

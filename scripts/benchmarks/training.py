@@ -185,7 +185,7 @@ def hebb(inputs: int) -> Measurement:
     X, signs = examples.X, 2 * examples.y - 1
     seconds, ours = timed(lambda: fit([LEARNERS["hebb"]()], examples, dtype="float64"))
 
-    def by_numpy() -> tuple[np.ndarray, int]:
+    def by_numpy() -> tuple[np.ndarray, Any]:
         weights, bias = np.cumsum(signs[:, None] * X, axis=0), np.cumsum(signs)
         scores = np.append(0, np.einsum("ij,ij->i", weights[:-1], X[1:]) + bias[:-1])
         return weights[-1], np.count_nonzero((scores >= 0) != examples.y)

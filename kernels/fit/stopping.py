@@ -1,6 +1,6 @@
 """When gradient descent has converged, and when a model has diverged."""
 
-import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from kernels.rules.optimizers import ADAPTIVE
 from kernels.rules.schedules import step_size
 
 WATCHED_INPUTS = 255
+_LARGEST = sys.float_info.max  # so that an infinite loss is above every ceiling
 
 
 def loss_ceilings(learner: Learner, examples: Examples) -> tuple[float, float]:
@@ -23,7 +24,7 @@ def loss_ceilings(learner: Learner, examples: Examples) -> tuple[float, float]:
     Both are multiples of the loss at the start. Mistake-driven weights grow only linearly.
     """
     if not learner.loss:
-        return math.inf, math.inf
+        return _LARGEST, _LARGEST
     if learner.loss != "squared":
         start = float(max(examples.classes - 1, 1))
         return 1e12 * start, 1e5 * start
@@ -36,7 +37,7 @@ def loss_ceilings(learner: Learner, examples: Examples) -> tuple[float, float]:
     is_monotone = (
         learner.batch_size == 0 and learner.optimizer == "plain" and learner.activation == "identity"
     )
-    return 1e12 * start, (1.001 if is_monotone else 100) * start
+    return min(1e12 * start, _LARGEST), (1.001 if is_monotone else 100) * start
 
 
 class GradientWatch:

@@ -12,7 +12,7 @@ from kernels.fit.examples import Examples
 from kernels.fit.least_squares import solve
 from kernels.fit.orders import shuffled_orders
 from kernels.fit.planning import batch_key, trainer_for
-from kernels.fit.response import FIELDS, MARGIN
+from kernels.fit.response import FIELDS, LOSS, MARGIN, MISTAKES, UPDATES
 from kernels.fit.result import Fit
 from kernels.fit.scoring import Measures, measure
 from kernels.fit.stopping import GradientWatch, loss_ceilings
@@ -23,9 +23,7 @@ from kernels.portable import Array
 
 RUNNING = -1
 RUN_NUMBERS = 2**22  # of orders, or of tallies, between two stops
-# So many products are made before the first stop. A mistake-driven model often ends within a few
-# passes, whereas of the others a stop can find only those that have diverged.
-PRODUCTS_BEFORE_A_STOP = {True: 2**17, False: 2**25}
+CALL_PRODUCTS = 2**17  # take about as long as the Python between two calls of a kernel
 
 
 def fit(
@@ -109,7 +107,8 @@ class _Training:
         moves_when_right = not learner.mistake_driven or trainer.table[MARGIN].any()
         self._waits_for_consistency = learner.until_consistent and moves_when_right and examples.classes > 0
         products = (examples.entries + examples.rows + examples.inputs) * trainer.layout.units * len(learners)
-        self._cheap_epochs = PRODUCTS_BEFORE_A_STOP[learner.mistake_driven] // products
+        # Passes after a clean one change nothing, unless they count towards the model that is kept.
+        self._cheap_epochs = CALL_PRODUCTS // products if learner.keep == "last" else 0
         self._in_order: Array = None
         self._kept: Array = None
 
@@ -123,12 +122,10 @@ class _Training:
         done, learner = self._trainer.epochs, self._learner
         if learner.patience or learner.keep == "pocket" or self._waits_for_consistency:
             return done + 1
-        stop = 2 ** done.bit_length()
-        if self._validation is None and (learner.keep == "last" or not learner.mistake_driven):
-            stop = max(stop, self._cheap_epochs)  # passes after a model's end change nothing
         numbers = max(self._examples.rows * self._trainer.is_shuffled, FIELDS * self._trainer.tally_size)
         limit = int(self._own["limit"][self._own["is_live"]].min())
-        return min(stop, limit, done + max(1, RUN_NUMBERS // numbers))
+        stop = min(limit, done + max(1, RUN_NUMBERS // numbers))
+        return stop if self._validation is None else min(stop, 2 ** done.bit_length())
 
     def _orders(self, epochs: int) -> Array:
         xp, rows = self._trainer.backend.xp, self._examples.rows
@@ -139,37 +136,50 @@ class _Training:
         return self._in_order
 
     def _train(self, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """Up to `stop`, or to a look that suspects convergence. Returns the tallies and the suspects."""
+        """Up to `stop`, or until a model seems to have ended.
+
+        Returns the tallies, and the models that may have converged.
+        """
         trainer, watch, is_live = self._trainer, self._watch, self._own["is_live"]
         tallies, is_suspect = [], np.zeros(len(is_live), bool)
-        while trainer.epochs < stop and not np.count_nonzero(is_suspect):
-            epochs = (min(stop, _next_look(trainer.epochs)) if watch else stop) - trainer.epochs
-            tallies.append(trainer.train(self._orders(epochs), epochs))
-            if watch and trainer.epochs in self._looks:
+        while True:
+            doubling = 2 ** trainer.epochs.bit_length()
+            end = min(stop, _next_look(trainer.epochs) if watch else max(doubling, self._cheap_epochs))
+            tallies.append(trainer.train(self._orders(end - trainer.epochs), end - trainer.epochs))
+            if watch and end in self._looks:
                 is_suspect = is_live & watch.suspects(starts_afresh=True)
-            elif watch and (is_last := is_live & (self._own["limit"] == trainer.epochs)).any():
+            elif watch and (is_last := is_live & (self._own["limit"] == end)).any():
                 is_suspect = is_last & watch.suspects(starts_afresh=False)
+            if end == stop or np.count_nonzero(is_suspect):
+                break
+            if end >= doubling and np.count_nonzero(is_live & self._is_over(tallies[-1])):
+                break
         return np.concatenate(tallies, axis=1), is_suspect
+
+    def _is_over(self, tally: np.ndarray) -> np.ndarray:
+        """For each epoch and model: whether it has diverged, or made a clean pass."""
+        is_wild = ~(tally[LOSS] / self._examples.rows <= self._ceiling)
+        return is_wild | (tally[UPDATES] == 0) if self._learner.mistake_driven else is_wild
 
     def _advance(self, stop: int) -> None:
         trainer, own = self._trainer, self._own
         before = trainer.epochs
-        (loss, mistakes, updates), is_suspect = self._train(stop)
-        loss = loss / self._examples.rows
+        tally, is_suspect = self._train(stop)
+        loss, mistakes = tally[LOSS] / self._examples.rows, tally[MISTAKES]
         self._kept = None
         now, epochs, is_live = trainer.epochs, len(loss), own["is_live"]
         is_last = is_live & (own["limit"] == now)
 
         # What the tallies show is dated to its own epoch.
-        is_wild = ~(loss <= self._ceiling) | np.isinf(loss)
-        is_wild[-1] |= is_last & (loss[-1] > self._last_ceiling)
-        is_over = is_wild | (updates == 0) if self._learner.mistake_driven else is_wild
+        is_over = self._is_over(tally)
+        is_over[-1] |= is_last & (loss[-1] > self._last_ceiling)
         reason, made = np.full(len(is_live), RUNNING), np.full(len(is_live), epochs)
         if len(ended := np.flatnonzero(is_live & is_over.any(axis=0))):
             at = is_over[:, ended].argmax(axis=0)
             made[ended] = at + 1
-            wild_reason = np.where(np.isfinite(loss[at, ended]), reasons.BLEW_UP, reasons.NOT_FINITE)
-            reason[ended] = np.where(is_wild[at, ended], wild_reason, reasons.CLEAN_PASS)
+            is_still = (tally[UPDATES, at, ended] == 0) & self._learner.mistake_driven
+            if_finite = np.where(is_still, reasons.CLEAN_PASS, reasons.BLEW_UP)
+            reason[ended] = np.where(np.isfinite(loss[at, ended]), if_finite, reasons.NOT_FINITE)
         self._record(before, made * is_live, loss, mistakes)
 
         if self._learner.keep == "pocket":

@@ -1,6 +1,7 @@
 """How settings become shards."""
 
 import hashlib
+import itertools
 import math
 import operator
 from collections.abc import Hashable, Iterator, Sequence
@@ -66,9 +67,9 @@ def plan(
         examples = contest.training_examples(group[0].learner)
         model_bytes = 8 * examples.X.shape[1] * saved_units(contest.classes)
         group.sort(key=operator.attrgetter("learner.epochs"))
-        width = _width([setting.learner for setting in group], examples, share_of_epochs, len(folds))
-        for start in range(0, len(group), width):
-            members = group[start : start + width]
+        shards = _shard_count([setting.learner for setting in group], examples, share_of_epochs, len(folds))
+        for start, stop in itertools.pairwise(_even_cuts(len(group), shards)):
+            members = group[start:stop]
             learners = tuple(setting.learner for setting in members)
             batches.append(
                 {
@@ -98,13 +99,14 @@ def _digest(learners: Sequence[Learner]) -> str:
     return hashlib.sha256(repr(values).encode()).hexdigest()
 
 
-def _width(learners: list[Learner], examples: Examples, share_of_epochs: float, folds: int) -> int:
-    """Models for each shard: as few as keeps the kernels efficient, so that many cores can share a sweep."""
+def _shard_count(learners: list[Learner], examples: Examples, share_of_epochs: float, folds: int) -> int:
+    """As many as keeps the kernels efficient, so that many cores can share a sweep."""
 
     def seconds(width: int) -> float:
         return estimate_seconds(learners[-width:], examples) * share_of_epochs
 
     shards = math.ceil(len(learners) / batch_width(learners[-1], examples))
+    shards += shards % 2 * (shards > 1)  # an odd one would run alone on an even number of cores
     width = _even_width(len(learners), shards)
     budget = _SPLITTING_OVERHEAD * seconds(width) / width
     while width > 1:
@@ -114,7 +116,14 @@ def _width(learners: list[Learner], examples: Examples, share_of_epochs: float, 
         if half == width or seconds(half) < _SHORTEST_SHARD_SECONDS or seconds(half) / half > allowed:
             break
         shards, width = 2 * shards, half
-    return width
+    return shards
+
+
+def _even_cuts(models: int, shards: int) -> list[int]:
+    """Where shards begin and end. They differ by at most one vector, so that they finish together."""
+    grain = TILE if _even_width(models, shards) >= TILE else 1
+    grains = math.ceil(models / grain)
+    return sorted({min(models, grain * math.ceil(grains * n / shards)) for n in range(shards + 1)})
 
 
 def _even_width(models: int, shards: int) -> int:

@@ -97,12 +97,15 @@ def product(out: Array, left: Array, right: Array, columns: int, fade: Array, mo
             if square < rows:
                 _tile(out, left, right, fade, mode, square, k, 2, 4, LANES)
             k += 4 * LANES
-    paired = k + 2 * LANES if HAS_WIDE_REGISTERS and k + 2 * LANES <= columns else k
-    for top in range(0, tall if paired > k else 0, TALL):
-        _tile(out, left, right, fade, mode, top, k, TALL, 2, LANES)
+    paired = k
+    if HAS_WIDE_REGISTERS and k + 2 * LANES <= columns:
+        paired += 2 * LANES
+        for top in range(0, tall, TALL):
+            _tile(out, left, right, fade, mode, top, k, TALL, 2, LANES)
     for column in range(k, columns, LANES):
-        for top in range(0, tall if column >= paired else 0, TALL):
-            _tile(out, left, right, fade, mode, top, column, TALL, 1, LANES)
+        if column >= paired:
+            for top in range(0, tall, TALL):
+                _tile(out, left, right, fade, mode, top, column, TALL, 1, LANES)
         for top in range(tall, rows, 2):
             _tile(out, left, right, fade, mode, top, column, 2, 1, LANES)
 

@@ -6,8 +6,9 @@ corrected by that row's overlap with this one, as in `kernels.fit.blocked`.
 """
 
 from kernels.fit.examples import Examples
-from kernels.fit.narrow import LABEL, ROWS, WEIGHT, Narrow, read_answers, respond_to_answers, row_at
+from kernels.fit.narrow import LABEL, ROWS, WEIGHT, Narrow, read_answers, respond_to_answers
 from kernels.fit.response import DECAY, HAS_BIAS, L2, LR, MARGIN, PLANNED, SCHEDULE
+from kernels.fit.rows import row_at
 from kernels.lanes import LANES, lane_sum, load, prefetch, store
 from kernels.learners import Learner
 from kernels.portable import Array, Real, inline, kernel, real

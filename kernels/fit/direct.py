@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, count, rate_of, respond, unit_count
-from kernels.fit.rows import add_row, dot_row, fetch_dense_row, fetch_weights, look_ahead, span_of
+from kernels.fit.rows import add_row, dot_row, fetch_dense_row, fetch_weights, look_ahead, row_at, span_of
 from kernels.fit.stepping import moment_settings, stepped, take_step
 from kernels.fit.trainer import Trainer, batch_rows
 from kernels.lanes import LANES, lanewise, load, store
@@ -45,7 +45,7 @@ def dense_passes(
                     score += X[order[0], j] * load(weights, j, u * width + k)
                 store(scores, 0, u * width + k, score)
             for i in range(examples):
-                row, following = order[i], order[min(i + 1, examples - 1)]
+                row, following = order[i], row_at(order, i + 1, examples)
                 fetch_dense_row(X, targets, order, i + 3)
                 label, weight = targets[row, 0], targets[row, 1]
                 cost, wrong, moved = respond(scores, 0, k, units, width, label, -weight, settings)

@@ -45,12 +45,17 @@ class Examples:
     def __reduce__(self) -> tuple[Any, ...]:
         return Examples, (self.X, self.y, self.classes, self.weights)
 
+    @property
+    def stored(self) -> np.ndarray:
+        """The entries that X holds."""
+        return self.X.data if self.is_sparse else self.X
+
     def task(self, with_norm: bool = True) -> Task:
         """The norm costs a pass over X, and is NaN if it is not asked for."""
         return self.cached("task", self._task) if with_norm else Task(self.inputs, self.classes, np.nan)
 
     def _task(self) -> Task:
-        flat = self.X.data if self.is_sparse else self.X.ravel(order="K")
+        flat = self.stored.ravel(order="K")
         return Task(self.inputs, self.classes, float(np.einsum("i,i", flat, flat)) / max(self.rows, 1))
 
     def cached(self, key: Hashable, make: Callable[[], T]) -> T:

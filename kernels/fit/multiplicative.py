@@ -153,7 +153,7 @@ def _extended(examples: Examples, form: str) -> SparseRows:
 
 def _has_only_bits(examples: Examples) -> bool:
     """Raises if an input lies outside 0 to 1."""
-    stored = examples.X.data if examples.is_sparse else examples.X
+    stored = examples.stored
     if ((stored == 0) | (stored == 1)).all():
         return True
     if stored.min() < 0 or stored.max() > 1:

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, LOSS, MISTAKES, rate_of, respond, unit_count
+from kernels.fit.rows import row_at
 from kernels.fit.stepping import moment_settings, take_step
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, Layout, add_to, lane_sum, lanewise, load, prefetch, store
 from kernels.learners import Learner
-from kernels.portable import Array, Index, Real, inline, kernel, real
+from kernels.portable import Array, Real, inline, kernel, real
 
 ROWS = 32  # of a batch at a time
 LABEL, WEIGHT = range(2)  # the rows of `answers`, which has a column for each example
@@ -25,12 +26,6 @@ WEIGHTS, SQUARES = 1, 3  # among a model's planes: its moves, its weights and it
 def _present(weight: Real) -> tuple[Real, Real]:
     """The weight, and 1 for an example. A negative weight marks a lane without one."""
     return real(0) if weight < real(0) else weight, real(0) if weight < real(0) else real(1)
-
-
-@inline
-def row_at(order: Array, i: int, stop: int) -> Index:
-    """From `stop` on, the last row stands in."""
-    return np.int64(order[np.uint64(min(i, stop - 1))])
 
 
 @inline
@@ -159,9 +154,8 @@ class Narrow(Trainer):
 
     def prepare(self, learners: Sequence[Learner]) -> None:
         models = len(learners)
-        layout = Layout.of(
-            self.backend, self.real, models, self.layout.units
-        )  # rows fill the longest vectors
+        # Rows fill the longest vectors, however few the models.
+        layout = Layout.of(self.backend, self.real, models, self.layout.units)
         self.names |= self.optimizer_names() | layout.names
         self._X = self.examples.cached(
             ("in whole vectors", self.real), lambda: self._in_whole_vectors(layout)

@@ -9,6 +9,12 @@ LINE = 16  # numbers in a cache line, or near enough for prefetching
 CACHED_NUMBERS = 2**21
 
 
+@inline
+def row_at(order: Array, i: int, stop: int) -> Index:
+    """From `stop` on, the last row stands in."""
+    return np.int64(order[np.uint64(min(i, stop - 1))])
+
+
 @team_kernel
 def gather(rows: int, block: Array, X: Array, targets: Array, order: Array, start: int) -> None:
     """Copies the rows order[start : start + rows]."""
@@ -22,7 +28,7 @@ def gather(rows: int, block: Array, X: Array, targets: Array, order: Array, star
 @inline
 def fetch_dense_row(X: Array, targets: Array, order: Array, position: int) -> None:
     """Starts fetching a row that comes soon. Calls spread through other work cost nothing."""
-    row = np.int64(order[min(position, order.shape[0] - 1)])
+    row = row_at(order, position, order.shape[0])
     prefetch(targets, 2 * row)
     for j in range(0, min(X.shape[1] + LINE - 1, 64 * LINE), LINE):
         prefetch(X, row * X.shape[1] + j)
@@ -69,11 +75,10 @@ def look_ahead(
     order: Array, position: int, starts: Array, indices: Array, values: Array, targets: Array
 ) -> None:
     """Starts fetching the rows that come soon: first where they lie, later what they hold."""
-    last = order.shape[0] - 1
-    later = np.int64(order[min(position + 6, last)])
+    later = row_at(order, position + 6, order.shape[0])
     prefetch(starts, later)
     prefetch(targets, 2 * later)
-    start, stop = span_of(starts, order[min(position + 2, last)])
+    start, stop = span_of(starts, row_at(order, position + 2, order.shape[0]))
     for p in range(start, min(stop + LINE - 1, start + 8 * LINE), LINE):
         prefetch(indices, p)
         prefetch(values, p)

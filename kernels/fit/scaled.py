@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernels.fit.response import FIELDS, HAS_BIAS, L1, L2, count, rate_of, respond, unit_count
-from kernels.fit.rows import add_row, dot_row, fetch_weights, look_ahead, span_of
+from kernels.fit.rows import add_row, dot_row, fetch_weights, look_ahead, row_at, span_of
 from kernels.fit.survivor import longest_survivors, note_run
 from kernels.fit.trainer import Trainer
 from kernels.lanes import LANES, add_to, any_lane, lanewise, load, store
@@ -106,7 +106,7 @@ def scaled_passes(
                     look_ahead(order, first + i, starts, indices, values, targets)
                     row = order[first + i]
                     start, stop = span_of(starts, row)
-                    next_start, next_stop = span_of(starts, order[min(first + i + 1, examples - 1)])
+                    next_start, next_stop = span_of(starts, row_at(order, first + i + 1, examples))
                     for u in range(unit_count(units)):
                         column = u * width + k
                         if OWES_L1:

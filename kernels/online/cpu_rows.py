@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
 from numba.cpython.unsafe import numbers
 
+from kernels.backends.cpu_lanes import intrinsic, spread
 from kernels.portable import Array, Real, inline
-
-intrinsic: Any = extending.intrinsic  # its stubs count the typing context among a call's arguments
 
 LANES = 32
 SHORT = 12  # below this, scalar code beats a masked store
@@ -57,9 +56,7 @@ class _Vectors:
             self._call(f"llvm.masked.store.{self.suffix}.p0", ir.VoidType(), value, pointer, _INT32(4), mask)
 
     def spread(self, value: Any) -> Any:
-        empty = ir.Constant(ir.VectorType(value.type, self.lanes), ir.Undefined)
-        first = self.builder.insert_element(empty, value, _INT32(0))
-        return self.builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, self.lanes), None))
+        return spread(self.builder, value, self.lanes)
 
     def times(self, argument: int, vector: Any) -> Any:
         return self.builder.fmul(self.spread(self.arguments[argument]), vector, flags=_FAST)

@@ -40,8 +40,8 @@ class Target:
     def examples(self, examples: Examples) -> Examples:
         if self == Target():
             return examples
-        y = (examples.y - self.centre) / self.scale
-        return examples.cached(self, lambda: Examples(examples.X, y, 0, examples.weights))
+        X, y, weights = examples.X, examples.y, examples.weights
+        return examples.cached(self, lambda: Examples(X, (y - self.centre) / self.scale, 0, weights))
 
     def learners(self, learners: Sequence[Learner]) -> list[Learner]:
         """The loss and the L2 penalty shrink by scale², and the L1 penalty only by scale."""

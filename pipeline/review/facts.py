@@ -1,5 +1,7 @@
 """The report's short facts: its headline numbers, what was tried, on what data, and with what."""
 
+from typing import Any
+
 from pipeline.review.record import Axis, Record, problem_name
 from pipeline.review.tables import interval
 from pipeline.review.text import counted, in_words, is_number, percent, shortened, shown
@@ -46,10 +48,15 @@ def tiles(record: Record) -> list[tuple[str, str, str]]:
         ),
     ]
     if is_number(score := (winner["test"] or {}).get(summary["metric"])):
-        low, high = winner["test_interval"] or (None, None)
-        remark = f"95% interval {interval(low, high, 4)}" if winner["test_interval"] else ""
-        found.append((f"Test {in_words(summary['metric'])}", shown(score), remark))
+        found.append((f"Test {in_words(summary['metric'])}", shown(score), _test_interval(winner)))
     return [*found, tried]
+
+
+def _test_interval(winner: dict[str, Any]) -> str:
+    if not winner["test_interval"]:
+        return ""
+    low, high = winner["test_interval"]
+    return f"95% interval {interval(low, high, 4)}"
 
 
 def held_out_scores(record: Record) -> list[str]:
@@ -60,8 +67,7 @@ def held_out_scores(record: Record) -> list[str]:
     for problem in record.problems:
         winner = problem["winner"]
         if winner and is_number(score := winner["test"].get(metric)):
-            low, high = winner["test_interval"] or (None, None)
-            sure = f" (95% interval {interval(low, high, 4)})" if winner["test_interval"] else ""
+            sure = f" ({_test_interval(winner)})" if winner["test_interval"] else ""
             lines.append(
                 f"For {problem_name(problem)}: the winner's test {in_words(metric)} is {shown(score)}{sure}."
             )

@@ -37,9 +37,7 @@ EXPERIMENTS = {"sweep": "pipeline.sweeps.experiment:Sweep", "pac": "pipeline.com
 REPORT = "report.html"
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 YIELDING_SECONDS = 1  # how long a run that ends early waits for the background to leave the workers alone
-RAY_SECONDS = (
-    15  # how long an interrupted one waits for Ray, which may have to finish starting before it ends
-)
+RAY_SECONDS = 15  # how long an interrupted one waits for Ray, which may have to finish starting first
 
 
 def experiment_for(study: Study) -> Any:

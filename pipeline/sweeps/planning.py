@@ -105,12 +105,15 @@ def _shard_count(learners: list[Learner], examples: Examples, share_of_epochs: f
     def seconds(width: int) -> float:
         return estimate_seconds(learners[-width:], examples) * share_of_epochs
 
+    def widest(shards: int) -> int:
+        return _even_cuts(len(learners), shards)[1]
+
     shards = math.ceil(len(learners) / batch_width(learners[-1], examples))
     shards += shards % 2 * (shards > 1)  # an odd one would run alone on an even number of cores
-    width = _even_width(len(learners), shards)
+    width = widest(shards)
     budget = _SPLITTING_OVERHEAD * seconds(width) / width
     while width > 1:
-        half = _even_width(len(learners), 2 * shards)
+        half = widest(2 * shards)
         # A lone shard would leave every other core idle, which is worth more overhead to avoid.
         allowed = budget * (1.25 if shards * folds == 1 else 1)
         if half == width or seconds(half) < _SHORTEST_SHARD_SECONDS or seconds(half) / half > allowed:
@@ -121,12 +124,6 @@ def _shard_count(learners: list[Learner], examples: Examples, share_of_epochs: f
 
 def _even_cuts(models: int, shards: int) -> list[int]:
     """Where shards begin and end. They differ by at most one vector, so that they finish together."""
-    grain = TILE if _even_width(models, shards) >= TILE else 1
+    grain = TILE if math.ceil(models / shards) >= TILE else 1
     grains = math.ceil(models / grain)
     return sorted({min(models, grain * math.ceil(grains * n / shards)) for n in range(shards + 1)})
-
-
-def _even_width(models: int, shards: int) -> int:
-    """Rounded up to whole vector registers, unless the shards are narrower than one."""
-    width = math.ceil(models / shards)
-    return min(models, TILE * math.ceil(width / TILE)) if width > TILE else width

@@ -24,6 +24,8 @@ OPTIONS: Any = {
     "error_model": "numpy",
     "_nrt": False,
     "no_cfunc_wrapper": True,
+    # Or a driver calls whichever copy of a kernel was loaded first, and copies can round differently.
+    "forceinline": True,
 }
 
 
@@ -90,8 +92,7 @@ class Cpu(Backend):
 
         function.__qualname__ = f"{function.__name__}_{_fingerprint(function)}"
         is_inline = role == "inline"  # Python never calls it, and a wrapper is slow to compile
-        options = OPTIONS | {"forceinline": is_inline, "no_cpython_wrapper": is_inline}
-        compiled: Any = numba.njit(function, **options)
+        compiled: Any = numba.njit(function, **OPTIONS | {"no_cpython_wrapper": is_inline})
         if getattr(function, "is_lanewise", False):
             from kernels.backends.cpu_lanes import across_lanes
 
